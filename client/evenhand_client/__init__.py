@@ -1,0 +1,1 @@
+"""The site and the community: the only services that read records."""

@@ -1,0 +1,65 @@
+"""Every failure that a user can act on, each with its own exit code.
+
+EvenhandError          1   the job failed
+├── InputError         2   a file, option or job is wrong
+├── NoFairModelError   3   training ended, and no useful model meets the limit
+├── StoppedError       4   somebody is absent or declines; the job can be resumed
+├── RefusedError       5   a certificate, policy or protocol rule forbids the request
+└── UnreachableError   6   a service does not answer
+"""
+
+import difflib
+from collections.abc import Iterable
+
+
+class EvenhandError(Exception):
+    """`str(error)` may be logged and sent to other organisations, so it never quotes data.
+
+    Whatever comes from a data file (a cell, a header, a line number, a count) goes in `private`,
+    which only commands that the file's owner runs will show.
+    """
+
+    exit_code = 1
+
+    def __init__(self, message: str, *, private: str = "") -> None:
+        super().__init__(message)
+        self.private = private
+
+    def for_owner(self) -> str:
+        """The whole message, for the person who holds the data."""
+        return f"{self} {self.private}".strip()
+
+
+class InputError(EvenhandError):
+    exit_code = 2
+
+
+class NoFairModelError(EvenhandError):
+    exit_code = 3
+
+
+class StoppedError(EvenhandError):
+    exit_code = 4
+
+
+class RefusedError(EvenhandError):
+    exit_code = 5
+
+
+class UnreachableError(EvenhandError):
+    exit_code = 6
+
+
+def error_for(exit_code: int, message: str) -> EvenhandError:
+    """Rebuild an error that crossed the network."""
+    kinds = {kind.exit_code: kind for kind in EvenhandError.__subclasses__()}
+    return kinds.get(exit_code, EvenhandError)(message)
+
+
+def suggest(typed: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, or else lists the first few."""
+    known = {choice.casefold(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(typed.casefold(), known, n=1):
+        return f"Did you mean {known[nearest[0]]!r}?"
+    listed = ", ".join(repr(choice[:40]) for choice in list(known.values())[:12])
+    return f"Found: {listed}{', ...' if len(known) > 12 else ''}." if known else ""

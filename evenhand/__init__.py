@@ -1,0 +1,1 @@
+"""Fair decisions between organisations that cannot pool their records."""

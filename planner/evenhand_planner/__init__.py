@@ -1,0 +1,1 @@
+"""The planner: need from generators, and grants from need."""

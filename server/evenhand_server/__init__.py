@@ -1,0 +1,1 @@
+"""The coordinator and the trustee: secure sums, and the training methods built on them."""
