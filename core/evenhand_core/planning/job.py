@@ -1,0 +1,117 @@
+"""The public description of a plan: what communities are asked, and how the budget is divided."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+
+MAX_COMMUNITIES = 500
+MAX_GROUPS = 16
+MAX_DOLLARS = 1e13  # Whole cents stay exact in a float64.
+
+Rule = Literal["proportional", "least-squares"]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Dollars = Annotated[float, Field(ge=0, le=MAX_DOLLARS)]
+Budget = Annotated[float, Field(ge=0.01, le=MAX_DOLLARS)]
+_one_or_more = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
+Texts = Annotated[tuple[Text, ...], _one_or_more]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Question(_Section):
+    """All that a community is asked. Its file has one row per resident."""
+
+    income: Text
+    """The column of yearly income: the household's if `household_size` is given, else the person's."""
+    poverty_line: Annotated[
+        tuple[Annotated[float, Field(ge=1, le=1e9)], ...], _one_or_more, Field(min_length=1, max_length=20)
+    ]
+    """One line, or one for each household size from 1. Each further member adds the last step again."""
+    household_size: Text | None = None
+    sensitive: Text | None = None
+    advantaged: Annotated[Texts, Field(max_length=100)] = ()
+    """The values of `sensitive` that together make the advantaged group."""
+    groups: Annotated[Texts, Field(max_length=MAX_GROUPS - 2)] = ()
+    """Further values that the generator keeps apart. The remaining ones are "other"."""
+    weight: Text | None = None
+    max_weight: Annotated[float, Field(ge=1e-3, le=1e6)] | None = None
+    """The public cap on one row's weight, which sets the size of the noise."""
+    epsilon: Annotated[float, Field(ge=1e-3, le=100)] = 1.0
+    no_privacy: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.sensitive) != bool(self.advantaged) or (self.groups and not self.sensitive):
+            raise ValueError("give the sensitive column and its advantaged value together, or neither")
+        if len(self.poverty_line) > 1 and not self.household_size:
+            raise ValueError("several poverty lines need the household size column")
+        if list(self.poverty_line) != sorted(self.poverty_line):
+            raise ValueError("poverty lines must not fall as households grow; write 30000, not 30,000")
+        if self.max_weight and not self.weight:
+            raise ValueError("a largest weight needs the weight column")
+        if self.weight and not self.max_weight and not self.no_privacy:
+            raise ValueError(
+                "under privacy, weights need a public cap: give --max-weight (max_weight in a job file), "
+                "about five times the survey's mean weight"
+            )
+        return self
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        named = (self.income, self.household_size, self.sensitive, self.weight)
+        return tuple(name for name in named if name)
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        """The advantaged group comes first and "other" last."""
+        return (" or ".join(self.advantaged), *self.groups, "other") if self.sensitive else ("everyone",)
+
+    @property
+    def line(self) -> float:
+        """The largest shortfall that one resident can have."""
+        return max(line / size for size, line in enumerate(self.poverty_line, 1))
+
+
+class Terms(_Section):
+    """How the budget is divided. Changing them costs no privacy."""
+
+    budget: Budget
+    rule: Rule = "proportional"
+    max_gap_per_resident: Dollars | None = None
+    fairness_lambda: Annotated[float, Field(ge=0)] | None = None
+    """The paper's λ: the price of one dollar per resident of gap."""
+    two_sided: bool = False
+    disadvantaged: Texts = ()
+    """The city's own list of communities, in place of classing each by its majority."""
+    floor: Dollars | None = None
+    cap: Dollars | None = None
+    floor_share: Annotated[float, Field(ge=0, le=2)] | None = None
+    """No community gets less than this share of its `last_year` grant."""
+    floors: dict[Text, Dollars] = {}
+    caps: dict[Text, Dollars] = {}
+    last_year: dict[Text, Dollars] = {}
+    compare_budgets: Annotated[tuple[Budget, ...], _one_or_more, Field(max_length=8)] = ()
+    max_unmet: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Also find the least budget that leaves at most this share of need unmet."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.max_gap_per_resident is not None and self.fairness_lambda is not None:
+            raise ValueError("give a largest gap per resident or lambda, not both")
+        if self.max_unmet is not None and self.fairness_lambda is not None:
+            raise ValueError("the least budget is found for a largest gap per resident, not for lambda")
+        return self
+
+
+class PlanJob(_Section):
+    kind: Literal["plan"] = "plan"
+    communities: Annotated[tuple[Text, ...], Field(max_length=MAX_COMMUNITIES)] = ()
+    """Who takes part. Empty means every community of the federation."""
+    residents: Question
+    allocation: Terms
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Seeds the simulation behind the intervals. It never reaches a community."""
+    wait_seconds: Annotated[float, Field(gt=0, le=7 * 86400)] = 600.0
+    """How long to wait without any new release before a resumable stop."""
