@@ -1,0 +1,1 @@
+"""What every service stands on: identity, mutual TLS, durable state and the job queue."""

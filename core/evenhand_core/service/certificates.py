@@ -1,0 +1,120 @@
+"""Keys and X.509 certificates. A certificate fixes its holder's name and role."""
+
+import hashlib
+import ipaddress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal, Self, cast
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.types import (
+    CertificatePublicKeyTypes,
+    PrivateKeyTypes,
+    PublicKeyTypes,
+)
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+Role = Literal["coordinator", "trustee", "client", "planner", "community", "operator"]
+SigningKey = ec.EllipticCurvePrivateKey
+CLOCK_SKEW = timedelta(hours=1)
+
+
+def new_key() -> SigningKey:
+    """P-256, because gRPC's TLS does not accept Ed25519 certificates."""
+    return ec.generate_private_key(ec.SECP256R1())
+
+
+def load_key(pem: bytes) -> SigningKey:
+    return cast(SigningKey, serialization.load_pem_private_key(pem, None))
+
+
+def private_pem(key: PrivateKeyTypes) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
+def public_pem(key: PublicKeyTypes) -> bytes:
+    return key.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
+
+
+def fingerprint(key: PublicKeyTypes) -> str:
+    """SHA-256 of a public key, for people to compare by a channel of their own."""
+    der = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return hashlib.sha256(der).hexdigest()
+
+
+def subject(name: str, role: Role) -> x509.Name:
+    """The name is a user ID, because a common name may not pass 64 bytes."""
+    return x509.Name([x509.NameAttribute(NameOID.USER_ID, name), x509.NameAttribute(NameOID.COMMON_NAME, role)])
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    role: str
+    fingerprint: str
+    expires: datetime
+
+    @classmethod
+    def of(cls, pem: bytes) -> Self:
+        certificate = x509.load_pem_x509_certificate(pem)
+        fields = {attribute.oid: str(attribute.value) for attribute in certificate.subject}
+        return cls(
+            fields.get(NameOID.USER_ID, ""),
+            fields.get(NameOID.COMMON_NAME, ""),
+            fingerprint(certificate.public_key()),
+            certificate.not_valid_after_utc,
+        )
+
+    @property
+    def expired(self) -> bool:
+        return self.expires < datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Authority:
+    """A federation's own certificate authority."""
+
+    key: SigningKey
+    certificate: bytes
+
+    @classmethod
+    def create(cls) -> Self:
+        key = new_key()
+        name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"Evenhand {fingerprint(key.public_key())[:16]}")])
+        draft = _draft(name, name, key.public_key(), timedelta(days=20 * 365))
+        return cls(key, _sign(draft.add_extension(x509.BasicConstraints(True, 0), critical=True), key))
+
+    def issue(
+        self, name: str, role: Role, key: CertificatePublicKeyTypes, lifetime: timedelta, host: str | None = None
+    ) -> bytes:
+        """Only a certificate issued with a `host` can act as a server."""
+        issuer = x509.load_pem_x509_certificate(self.certificate).subject
+        draft = _draft(subject(name, role), issuer, key, lifetime)
+        uses = [ExtendedKeyUsageOID.CLIENT_AUTH]
+        if host:
+            uses.append(ExtendedKeyUsageOID.SERVER_AUTH)
+            draft = draft.add_extension(x509.SubjectAlternativeName([_general_name(host)]), critical=False)
+        draft = draft.add_extension(x509.BasicConstraints(False, None), critical=True)
+        return _sign(draft.add_extension(x509.ExtendedKeyUsage(uses), critical=False), self.key)
+
+
+def _general_name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
+
+
+def _draft(
+    holder: x509.Name, issuer: x509.Name, key: CertificatePublicKeyTypes, lifetime: timedelta
+) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    return x509.CertificateBuilder(issuer, holder, key, x509.random_serial_number(), now - CLOCK_SKEW, now + lifetime)
+
+
+def _sign(draft: x509.CertificateBuilder, key: SigningKey) -> bytes:
+    return draft.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)

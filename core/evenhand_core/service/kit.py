@@ -1,0 +1,103 @@
+"""A kit: the folder that holds one participant's identity and the choices that it alone controls."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import StringConstraints
+
+from evenhand_core.documents import Document
+from evenhand_core.errors import InputError, RefusedError
+from evenhand_core.service.certificates import Identity, Role, fingerprint, load_key
+
+KEY, CERTIFICATE, AUTHORITY, SETTINGS = "key.pem", "cert.pem", "ca.pem", "kit.toml"
+MEMBERS = "members.toml"  # Coordinator and planner: who may call.
+POLICY = "policy.toml"  # Sites and communities.
+TRUSTEE_KEY, TRUSTEE_FINGERPRINT = "trustee.pub", "trustee.fingerprint"  # Sites.
+SEAL_KEY, ROSTER = "seal-key.pem", "roster.toml"  # Trustee.
+
+HubRole = Literal["coordinator", "planner"]
+Address = Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\]):[0-9]{1,5}$")]
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 65536):
+        raise InputError(f"The address {address!r} must have the form HOST:PORT.")
+    return host.strip("[]"), int(port)
+
+
+class Settings(Document):
+    format: Literal[1] = 1
+    addresses: dict[HubRole, Address]
+
+
+class Member(Document):
+    name: str
+    role: Role
+    fingerprint: str
+
+
+class Members(Document):
+    format: Literal[1] = 1
+    members: tuple[Member, ...] = ()
+
+
+class Roster(Document):
+    """The sites whose shares the trustee accepts, each with its key's fingerprint."""
+
+    format: Literal[1] = 1
+    sites: dict[str, str] = {}  # noqa: RUF012
+
+
+@dataclass(frozen=True)
+class Kit:
+    folder: Path
+    identity: Identity
+    addresses: dict[HubRole, str]
+
+    @classmethod
+    def open(cls, folder: Path, *roles: Role, address: str | None = None) -> Self:
+        """Check the kit, and its role if any are given. `address` replaces the address to dial."""
+        addresses = {hub: address or own for hub, own in Settings.read(folder / SETTINGS).addresses.items()}
+        try:
+            identity = Identity.of(read_part(folder, CERTIFICATE))
+            key = load_key(read_part(folder, KEY))
+        except ValueError:
+            raise InputError(f"{CERTIFICATE} or {KEY} in {folder} is damaged. Copy the kit again.") from None
+        if fingerprint(key.public_key()) != identity.fingerprint:
+            raise InputError(f"{CERTIFICATE} in {folder} was not issued for the {KEY} beside it.")
+        if roles and identity.role not in roles:
+            raise RefusedError(f"The kit in {folder} has the role {identity.role}; this needs {' or '.join(roles)}.")
+        if identity.expired:
+            raise RefusedError(
+                f"The certificate of {identity.name} expired on {identity.expires:%Y-%m-%d}. "
+                f"Ask the operator to run: evenhand provision --renew {identity.name}"
+            )
+        return cls(folder, identity, addresses)
+
+    @property
+    def name(self) -> str:
+        return self.identity.name
+
+    @property
+    def hubs(self) -> list[HubRole]:
+        """The hubs that this participant deals with."""
+        if self.identity.role == "operator":
+            return list(self.addresses)
+        return ["planner" if self.identity.role in ("planner", "community") else "coordinator"]
+
+    def read(self, part: str) -> bytes:
+        return read_part(self.folder, part)
+
+    def address(self, hub: HubRole) -> str:
+        if hub not in self.addresses:
+            raise InputError(f"This federation has no {hub}: {self.folder / SETTINGS} names none.")
+        return self.addresses[hub]
+
+
+def read_part(folder: Path, part: str) -> bytes:
+    try:
+        return (folder / part).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {part} in the kit {folder}: {error.strerror}.") from None

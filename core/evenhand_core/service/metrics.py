@@ -1,0 +1,32 @@
+"""Prometheus metrics of a hub. They hold job states and the process's own figures, never data."""
+
+from collections.abc import Iterator
+
+from prometheus_client import REGISTRY, start_http_server
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from evenhand_core.service.kit import host_and_port
+from evenhand_core.service.queue import JobQueue
+from evenhand_proto.v1.operator_pb2 import JobStatus
+
+
+class _Jobs(Collector):
+    def __init__(self, queue: JobQueue) -> None:
+        self._queue = queue
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        jobs = self._queue.latest(1000)
+        by_state = GaugeMetricFamily("evenhand_jobs", "The latest 1,000 jobs, by state", labels=["state"])
+        for name, state in JobStatus.State.items()[1:]:
+            by_state.add_metric([name.lower()], sum(job.state == state for job in jobs))
+        yield by_state
+        yield GaugeMetricFamily("evenhand_progress", "Share done of the running job", sum(j.fraction for j in jobs))
+        absent = sum(len(job.waiting_for) for job in jobs)
+        yield GaugeMetricFamily("evenhand_waiting_for", "Participants that the running job waits for", absent)
+
+
+def serve_metrics(address: str, queue: JobQueue) -> None:
+    host, port = host_and_port(address)
+    REGISTRY.register(_Jobs(queue))
+    start_http_server(port, host)

@@ -1,0 +1,105 @@
+"""A hub's jobs and their results, in SQLite. Jobs run one at a time, oldest first."""
+
+import secrets
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from evenhand_core.errors import EvenhandError, InputError, RefusedError, StoppedError
+from evenhand_core.service.logs import log
+from evenhand_core.service.state import Database
+from evenhand_proto.v1.operator_pb2 import Job, JobStatus
+
+MAX_QUEUED_JOBS = 100
+OPEN = (JobStatus.QUEUED, JobStatus.RUNNING)
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS jobs (id TEXT PRIMARY KEY, job BLOB, state INTEGER, exit_code INTEGER, message TEXT);
+CREATE TABLE IF NOT EXISTS submissions (token TEXT PRIMARY KEY, id TEXT);
+CREATE TABLE IF NOT EXISTS files (id TEXT, name TEXT, content BLOB, PRIMARY KEY (id, name))
+"""
+
+
+class JobQueue:
+    def __init__(self, state: Path) -> None:
+        self._database = Database(state / "jobs.sqlite", _SCHEMA)
+        self._changed = threading.Condition()
+        self._progress: dict[str, JobStatus] = {}
+
+    def submit(self, job: Job, token: str) -> str:
+        """Queue a job. A repeated token, or a job equal to an unfinished one, joins or resumes that one."""
+        content = job.SerializeToString(deterministic=True)
+        with self._changed, self._database.transaction() as database:
+            earlier = database.execute(
+                "SELECT id, state FROM jobs WHERE id IN (SELECT id FROM submissions WHERE token = ?) "
+                "OR (job = ? AND state IN (?, ?, ?))",
+                (token, content, *OPEN, JobStatus.STOPPED),
+            ).fetchone()
+            job_id, state = earlier or (f"{job.WhichOneof('kind')}-{secrets.token_hex(6)}", JobStatus.STOPPED)
+            if state == JobStatus.STOPPED:
+                (waiting,) = database.execute("SELECT count(*) FROM jobs WHERE state IN (?, ?)", OPEN).fetchone()
+                if waiting >= MAX_QUEUED_JOBS:
+                    raise RefusedError(f"{MAX_QUEUED_JOBS} jobs are waiting, which is the limit. Cancel one.")
+                database.execute("REPLACE INTO jobs VALUES (?, ?, ?, 0, '')", (job_id, content, JobStatus.QUEUED))
+            database.execute("INSERT OR IGNORE INTO submissions VALUES (?, ?)", (token, job_id))
+            self._changed.notify_all()
+        return str(job_id)
+
+    def take(self) -> tuple[str, Job]:
+        """Wait for the next job. One that was running when the process died comes first."""
+        query = "SELECT id, job FROM jobs WHERE state IN (?, ?) ORDER BY rowid LIMIT 1"
+        with self._changed:
+            [(job_id, content)] = self._changed.wait_for(lambda: self._database.run(query, *OPEN))
+            self._move(job_id, OPEN, JobStatus.RUNNING)
+        return job_id, Job.FromString(content)
+
+    def finish(self, job_id: str, files: Mapping[str, bytes]) -> None:
+        with self._changed:
+            with self._database.transaction() as database:
+                database.executemany("REPLACE INTO files VALUES (?, ?, ?)", [(job_id, *file) for file in files.items()])
+            self._move(job_id, OPEN, JobStatus.DONE)
+
+    def fail(self, job_id: str, error: EvenhandError) -> None:
+        state = JobStatus.STOPPED if isinstance(error, StoppedError) else JobStatus.FAILED
+        self._move(job_id, (JobStatus.RUNNING,), state, error.exit_code, str(error))
+
+    def cancel(self, job_id: str) -> None:
+        self._move(job_id, (*OPEN, JobStatus.STOPPED), JobStatus.CANCELLED, 1, "The operator cancelled the job.")
+
+    def report(self, job_id: str, progress: str, fraction: float, waiting_for: list[str]) -> None:
+        with self._changed:
+            self._progress = {job_id: JobStatus(progress=progress, fraction=fraction, waiting_for=waiting_for)}
+            self._changed.notify_all()
+
+    def status(self, job_id: str) -> JobStatus:
+        rows = self._database.run("SELECT state, exit_code, message FROM jobs WHERE id = ?", job_id)
+        if not rows:
+            raise InputError(f"There is no job {job_id[:40]!r}. `evenhand status` lists the jobs.")
+        [(state, exit_code, message)] = rows
+        status = JobStatus(id=job_id, state=state, exit_code=exit_code, message=message)
+        if state == JobStatus.RUNNING:
+            status.MergeFrom(self._progress.get(job_id, JobStatus()))
+        return status
+
+    def await_change(self, seen: JobStatus, seconds: float) -> JobStatus:
+        with self._changed:
+            self._changed.wait_for(lambda: self.status(seen.id) != seen, seconds)
+        return self.status(seen.id)
+
+    def latest(self, most: int) -> list[JobStatus]:
+        rows = self._database.run("SELECT id FROM jobs ORDER BY rowid DESC LIMIT ?", most)
+        return [self.status(job_id) for (job_id,) in reversed(rows)]
+
+    def files(self, job_id: str) -> list[tuple[str, bytes]]:
+        state = self.status(job_id).state
+        if state != JobStatus.DONE:
+            raise InputError(f"{job_id} has no result: it is {JobStatus.State.Name(state).lower()}.")
+        return self._database.run("SELECT name, content FROM files WHERE id = ?", job_id)
+
+    def _move(self, job_id: str, sources: tuple[int, ...], state: int, exit_code: int = 0, message: str = "") -> None:
+        with self._changed:
+            if self.status(job_id).state in sources:
+                self._database.run(
+                    "UPDATE jobs SET state = ?, exit_code = ?, message = ? WHERE id = ?", state, exit_code, message, job_id
+                )
+                log("job", id=job_id, state=JobStatus.State.Name(state).lower(), message=message)
+                self._changed.notify_all()

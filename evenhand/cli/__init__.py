@@ -1,0 +1,24 @@
+"""The `evenhand` command. Commands import their work when they run, so that --help is instant."""
+
+import os
+import signal
+import sys
+
+from evenhand_core.errors import EvenhandError
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # As process 1 of a container, it would be ignored.
+    from evenhand.cli.app import app
+
+    try:
+        app()
+    except EvenhandError as error:
+        from evenhand.cli.output import printable
+
+        print(f"Error: {printable(error.for_owner())}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        print(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}", file=sys.stderr)
+        sys.exit(1)

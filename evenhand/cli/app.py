@@ -1,0 +1,60 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from evenhand.cli import jobs, kits, serve
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"evenhand {version('evenhand')}")
+        raise typer.Exit
+
+
+@app.callback()
+def evenhand(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fair decisions between organisations that cannot pool their records.
+
+    \b
+    Examples:
+      evenhand demo
+      evenhand train a.csv b.csv c.csv --label repaid --positive yes --sensitive sex --out run
+      evenhand plan city.csv --by ward --income income --poverty-line 30000 --budget 5e6 --out plan
+
+    Exit codes: 0 done, 1 failed, 2 bad input, 3 no fair model, 4 stopped and resumable, 5 refused,
+    6 unreachable, 130 interrupted.
+    """
+
+
+for command in (
+    kits.provision,
+    kits.request,
+    kits.fingerprint,
+    kits.trust,
+    kits.approve,
+    serve.coordinator,
+    serve.trustee,
+    serve.client,
+    serve.health,
+    jobs.submit,
+    jobs.status,
+    jobs.cancel,
+    jobs.download,
+):
+    app.command()(command)

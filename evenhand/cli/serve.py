@@ -1,0 +1,100 @@
+"""Commands that run one long-lived service."""
+
+import os
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evenhand.cli.output import Address, KitFolder, say
+from evenhand_core.errors import EvenhandError
+
+if TYPE_CHECKING:
+    from evenhand_core.service.certificates import Role
+
+State = Annotated[Path, typer.Option(metavar="DIR", help="Where it keeps what must survive a restart.")]
+Data = Annotated[Path, typer.Option(metavar="FILE", help="Its own records, which never leave.")]
+Listen = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="[default: every interface, on the port in the kit]")
+]
+Metrics = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics, over plain HTTP.")]
+
+
+def serve(
+    role: "Role",
+    kit: Path,
+    state: Path,
+    *,
+    data: Path | None = None,
+    address: str | None = None,
+    listen: str | None = None,
+    metrics: str | None = None,
+) -> None:
+    from evenhand.local.process import ONE_THREAD
+
+    os.environ.update(ONE_THREAD)
+    for stop in (signal.SIGTERM, signal.SIGINT):  # Every write is atomic, so there is nothing to wind down.
+        signal.signal(stop, lambda *_: os._exit(0))
+    from evenhand.services import Service
+    from evenhand_core.service.hub import Listening
+    from evenhand_core.service.logs import log, shareable
+
+    try:
+        Service(role, kit, state, data).run(Listening(listen, metrics), address)
+    except Exception as failure:
+        error = EvenhandError(str(failure)) if isinstance(failure, OSError) else shareable(failure)
+        log("stopped", role=role, cause=error)
+        raise typer.Exit(error.exit_code) from None
+
+
+def coordinator(kit: KitFolder, state: State, listen: Listen = None, metrics: Metrics = None) -> None:
+    """Run the coordinator, which leads training and learns only sums.
+
+    \b
+    Example:
+      evenhand coordinator --kit kits/coordinator --state state
+    """
+    serve("coordinator", kit, state, listen=listen, metrics=metrics)
+
+
+def trustee(kit: KitFolder, state: State, address: Address = None) -> None:
+    """Run the trustee, the second party of every secure sum.
+
+    \b
+    Example:
+      evenhand trustee --kit trustee-kit --state state
+    """
+    serve("trustee", kit, state, address=address)
+
+
+def client(kit: KitFolder, state: State, data: Data, address: Address = None) -> None:
+    """Run a site, which trains on its own file and sends only secret shares.
+
+    \b
+    Example:
+      evenhand client --kit north-kit --state state --data patients.csv
+    """
+    serve("client", kit, state, data=data, address=address)
+
+
+def health(
+    kit: KitFolder,
+    via: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Reach it by this route.")] = None,
+) -> None:
+    """Run the standard gRPC health check on the coordinator or planner that this kit belongs with.
+
+    \b
+    Example:
+      evenhand health --kit kits/coordinator --via 127.0.0.1:7443
+    """
+    from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+    from evenhand_core.service.kit import Kit
+    from evenhand_core.service.link import Link
+
+    opened = Kit.open(kit)
+    for hub in opened.hubs:
+        with Link(opened, hub, patience=0, via=via) as link:
+            link.call(lambda: health_pb2_grpc.HealthStub(link.channel).Check(health_pb2.HealthCheckRequest(), timeout=5))
+        say(f"The {hub} is serving.")

@@ -1,0 +1,1 @@
+"""The networked system on loopback, for one person who holds every file."""

@@ -1,0 +1,60 @@
+"""The operator's side of a hub: submit a job, follow it, and fetch its result."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+from evenhand_core.errors import error_for
+from evenhand_core.service.kit import HubRole
+from evenhand_core.service.link import CALL_SECONDS, Link
+from evenhand_core.service.queue import OPEN
+from evenhand_proto.v1 import operator_pb2 as pb
+from evenhand_proto.v1.operator_pb2_grpc import OperatorStub
+
+Progress = Callable[[str, float], None]  # What is happening, and the share that is done.
+
+
+def hub_for(job_id_or_kind: str) -> HubRole:
+    return "planner" if job_id_or_kind.startswith("plan") else "coordinator"
+
+
+def describe(status: pb.JobStatus) -> str:
+    if status.waiting_for:
+        return f"{status.progress}; waiting for {', '.join(status.waiting_for)}"
+    return status.message or status.progress or pb.JobStatus.State.Name(status.state).capitalize()
+
+
+class Remote:
+    def __init__(self, link: Link) -> None:
+        self._link, self._stub = link, OperatorStub(link.channel)
+
+    def hello(self) -> pb.Greeting:
+        return self._link.call(lambda: self._stub.Hello(pb.HelloRequest(), timeout=10))
+
+    def submit(self, job: pb.Job, token: str | None = None) -> pb.JobStatus:
+        submission = pb.Submission(job=job, token=token or secrets.token_hex(16))
+        return self._link.call(lambda: self._stub.Submit(submission, timeout=CALL_SECONDS))
+
+    def jobs(self) -> list[pb.JobStatus]:
+        return list(self._link.call(lambda: self._stub.List(pb.ListRequest(), timeout=CALL_SECONDS)).jobs)
+
+    def watch(self, seen: pb.JobStatus) -> pb.JobStatus:
+        return self._link.call(partial(self._stub.Watch, seen, timeout=CALL_SECONDS))
+
+    def cancel(self, job_id: str) -> pb.JobStatus:
+        return self._link.call(lambda: self._stub.Cancel(pb.JobId(id=job_id), timeout=CALL_SECONDS))
+
+    def result(self, job_id: str, progress: Progress | None = None) -> dict[str, bytes]:
+        """Wait for the job to end, then return its files or raise its error."""
+        status = self.watch(pb.JobStatus(id=job_id))
+        while status.state in OPEN:
+            if progress:
+                progress(describe(status), status.fraction)
+            status = self.watch(status)
+        if status.state != pb.JobStatus.DONE:
+            raise error_for(status.exit_code, status.message)
+        parts = defaultdict(list)
+        for part in self._link.call(lambda: list(self._stub.Download(pb.JobId(id=job_id), timeout=CALL_SECONDS))):
+            parts[part.name].append(part.content)
+        return {name: b"".join(contents) for name, contents in parts.items()}

@@ -1,0 +1,37 @@
+"""Start any role from its kit. The service commands and the local launcher both come through here."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evenhand_core.errors import InputError
+from evenhand_core.service.certificates import Role
+from evenhand_core.service.hub import Listening
+from evenhand_core.service.kit import Kit
+from evenhand_core.service.state import exclusive
+
+
+@dataclass(frozen=True)
+class Service:
+    role: Role
+    kit: Path
+    state: Path
+    data: Path | None = None
+
+    def run(self, listening: Listening, address: str | None = None) -> None:
+        """Serve until the process ends. A hub uses `listening`; the others dial `address` or their kit's."""
+        kit = Kit.open(self.kit, self.role, address=address)
+        if self.data and not self.data.is_file():
+            raise InputError(f"There is no file at {self.data}.")
+        with exclusive(self.state):
+            if self.role == "coordinator":
+                from evenhand_server.coordinator import run_coordinator
+
+                run_coordinator(kit, self.state, listening)
+            elif self.role == "trustee":
+                from evenhand_server.trustee import run_trustee
+
+                run_trustee(kit, self.state)
+            elif self.role == "client" and self.data:
+                from evenhand_client.site.service import run_site
+
+                run_site(kit, self.state, self.data)
