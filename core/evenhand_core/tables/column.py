@@ -1,0 +1,97 @@
+"""One column of a table, read as categories, numbers or dates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, select
+from evenhand_core.tables.dates import DATE
+from evenhand_core.tables.figures import Dialect, read_cell, read_figures
+from evenhand_core.tables.notation import Notation
+from evenhand_core.tables.numbers import NUMBER
+from evenhand_core.tables.text import fold
+
+Kind = Literal["number", "date", "text"]
+
+_KIND_SAMPLE = 1_000
+_fold_again = lru_cache(maxsize=2**14)(fold)  # Every batch brings much the same categories.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Column:
+    name: str
+    codes: NDArray[np.int32]
+    """Each row's index into `cells`."""
+    cells: Arrow
+    """The cells as written, each used by some row."""
+    positions: NDArray[np.int64]
+    """Each row's place in the file, from 1 for the first below the header."""
+    dialect: Dialect
+
+    def categories(self) -> tuple[NDArray[np.int32], list[str]]:
+        """Each row's index into the sorted, distinct, folded values (-1 if missing), and those values."""
+        values = sorted(set(self._folded) - self.dialect.missing)
+        index = {value: code for code, value in enumerate(values)}
+        return np.array([index.get(cell, -1) for cell in self._folded], np.int32).take(self.codes), values
+
+    def spellings(self) -> dict[str, str]:
+        """For each folded value, a spelling of it from the file."""
+        spellings: dict[str, str] = {}
+        for folded, cell in zip(self._folded, self.cells.to_pylist(), strict=True):
+            if folded not in self.dialect.missing:
+                spellings.setdefault(folded, cell.strip())
+        return spellings
+
+    def text(self) -> NDArray[np.object_]:
+        """Each row's cell as written."""
+        return np.array(self.cells.to_pylist(), dtype=object).take(self.codes)
+
+    def numbers(self) -> NDArray[np.float64]:
+        """NaN where missing. A cell that is unreadable, infinite or ambiguous is an InputError."""
+        return self._figures(NUMBER)
+
+    def dates(self) -> NDArray[np.float64]:
+        """Days since 1970, under the same rules as `numbers`."""
+        return self._figures(DATE)
+
+    def kind(self) -> Kind:
+        """What most cells are. A few strays do not turn figures into text: reading them names one."""
+        sample = np.arange(0, len(self.cells), len(self.cells) // _KIND_SAMPLE + 1)
+        counts = np.bincount(self.codes, minlength=len(self.cells))[sample]
+        cells = self.cells.take(from_numpy(sample)).to_pylist()
+        present = [index for index, cell in enumerate(cells) if not self.dialect.lacks_figure(cell)]
+        kinds: dict[Kind, Notation] = {"number": NUMBER, "date": DATE}
+        for kind, notation in kinds.items():
+            readable = np.array([bool(read_cell(notation, cells[index])) for index in present], bool)
+            # 0, 1, 2, "3+" are categories, while ages with "unknown" among them are numbers.
+            few_values = readable.sum() > max(12, 9 * (~readable).sum())
+            few_rows = counts[present][~readable].sum() <= 0.02 * counts[present].sum()
+            if readable.any() and (few_values or (few_rows and readable.mean() > 0.75)):
+                return kind
+        return "text"
+
+    def take(self, indices: NDArray[np.intp], positions: NDArray[np.int64]) -> "Column":
+        codes = self.codes[indices]
+        used = np.bincount(codes, minlength=len(self.cells)) > 0
+        renumbered = np.cumsum(used, dtype=np.int32) - 1
+        return replace(self, codes=renumbered[codes], cells=select(self.cells, used), positions=positions)
+
+    def respelled(self, values: Mapping[str, str]) -> "Column":
+        wanted = {fold(own): theirs for own, theirs in values.items()}
+        cells = map(wanted.get, self._folded, self.cells.to_pylist())
+        return replace(self, cells=from_strings(list(cells)))
+
+    @cached_property
+    def _folded(self) -> list[str]:
+        return list(map(_fold_again if len(self.cells) < 2**12 else fold, self.cells.to_pylist()))
+
+    def _figures(self, notation: Notation) -> NDArray[np.float64]:
+        return read_figures(self.cells, notation, self.dialect, self.name, self._locate).take(self.codes)
+
+    def _locate(self, code: int) -> str:
+        position = self.positions[np.argmax(self.codes == code)]
+        return f"Row {position:,} below the header has {self.cells[code].as_py().strip()[:60]!r}."

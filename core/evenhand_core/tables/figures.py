@@ -1,0 +1,105 @@
+"""Reads a column's distinct cells as numbers or dates, under one convention for the whole file."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from evenhand_core.errors import InputError
+from evenhand_core.tables.arrays import Arrow, from_numpy
+from evenhand_core.tables.dates import DAY_FIRST, MONTH_FIRST
+from evenhand_core.tables.notation import Notation, Readings
+from evenhand_core.tables.numbers import NUMBER
+from evenhand_core.tables.text import MISSING, NO_FIGURE, ReadOptions, fold, tidy
+
+
+@dataclass
+class Dialect:
+    """What is known of how one file writes its cells. All its batches share one, so they cannot disagree."""
+
+    file: str
+    options: ReadOptions
+    separator: str = ","
+    sample: Sequence[Sequence[str]] = ()
+    """The first rows, whose other columns may settle what one column leaves open."""
+    settled: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The convention of each (column, kind of figure) so far."""
+
+    @cached_property
+    def missing(self) -> frozenset[str]:
+        return MISSING | {fold(marker) for marker in self.options.missing}
+
+    def lacks_figure(self, cell: str) -> bool:
+        folded = fold(cell)
+        return folded in self.missing or folded in NO_FIGURE
+
+    def presume(self, notation: Notation, cell: str) -> str | None:
+        """The convention for a column that proves none: the user's, the other columns', or the usual one."""
+        order = (
+            None if self.options.day_first is None else DAY_FIRST if self.options.day_first else MONTH_FIRST
+        )
+        if chosen := (self.options.decimal if notation is NUMBER else order):
+            return chosen
+        others = _proven(read_cell(notation, other) for other in {c for row in self.sample for c in row})
+        if len(others) == 1 and (self.separator != "," or notation is not NUMBER or "," in cell):
+            return others.pop()
+        # Semicolons separate cells where commas are decimal marks. Between tabs, only 1,234 is in doubt.
+        usual = self.separator == "," or (self.separator != ";" and "," not in cell)
+        return "." if notation is NUMBER and usual else None
+
+
+def read_cell(notation: Notation, cell: str) -> Readings:
+    return notation.read(tidy(cell).lower())
+
+
+def read_figures(
+    cells: Arrow, notation: Notation, dialect: Dialect, column: str, locate: Callable[[int], str]
+) -> NDArray[np.float64]:
+    """One value for each of `cells`, NaN where missing. `locate` describes a cell to the file's owner."""
+    subject = f"Column {column!r} of {dialect.file}"
+    values, proven = notation.read_plain(pc.ascii_trim_whitespace(cells))
+    rest = np.flatnonzero(np.isnan(values))
+    found: dict[int, Readings] = {}
+    for index, cell in zip(rest.tolist(), cells.take(from_numpy(rest)).to_pylist(), strict=True):
+        if dialect.lacks_figure(cell):
+            continue
+        found[index] = read_cell(notation, cell)
+        if not found[index]:
+            raise InputError(
+                f"{subject} has a cell that is not a {notation.noun}. Correct it, or pass it to --missing if "
+                'it means "no value".',
+                private=locate(index),
+            )
+
+    key = (column, notation.noun)
+    proven |= _proven(found.values()) | ({dialect.settled[key]} if key in dialect.settled else set())
+    if len(proven) > 1:
+        odd = [index for index, readings in found.items() if len(readings) == 1]
+        examples = {next(iter(found[index])): index for index in reversed(odd)}
+        raise InputError(
+            f"{subject} mixes {notation.choices}. Write them all one way; if they are, pass {notation.remedy}",
+            private=" ".join(map(locate, examples.values())),
+        )
+    convention = next(iter(proven), None)
+    doubtful = next((index for index, readings in found.items() if len(set(readings.values())) > 1), None)
+    if convention is None and doubtful is not None:
+        convention = dialect.presume(notation, cells[doubtful].as_py())
+        if convention is None:
+            raise InputError(
+                f"{subject} can be read with {notation.choices}. Pass {notation.remedy} to say which.",
+                private=locate(doubtful),
+            )
+    if convention:
+        dialect.settled[key] = convention
+    convention = convention or notation.conventions[0]
+    values[list(found)] = [readings[convention] for readings in found.values()]
+    markers = [read_cell(notation, marker).get(convention, np.nan) for marker in dialect.options.missing]
+    values[np.isin(values, markers)] = np.nan
+    return values
+
+
+def _proven(readings: Iterable[Readings]) -> set[str]:
+    return {next(iter(one)) for one in readings if len(one) == 1}

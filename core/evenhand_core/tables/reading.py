@@ -1,0 +1,175 @@
+"""Opens any source as a table or a stream of batches, and turns every failure into a message."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, Union
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from evenhand_core.errors import EvenhandError, InputError
+from evenhand_core.tables import limits
+from evenhand_core.tables.arrays import Arrow, matches, to_numpy
+from evenhand_core.tables.column import Column
+from evenhand_core.tables.delimited import read_delimited
+from evenhand_core.tables.figures import Dialect
+from evenhand_core.tables.header import no_such_column
+from evenhand_core.tables.table import Table
+from evenhand_core.tables.text import ReadOptions, fold, table_name
+from evenhand_core.tables.typed import is_workbook, read_frame, read_parquet, read_workbook
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Source: TypeAlias = Union[Path, str, "DataFrame"]
+Block: TypeAlias = list[tuple[str, Arrow]]
+
+BATCH_ROWS = 2**15
+
+_AS_IS = ReadOptions()
+_TOTALS = {"total", "totals", "grand total", "sum", "subtotal"}
+
+
+def read_table(
+    source: Source, options: ReadOptions = _AS_IS, *, expect: Sequence[str] = (), name: str | None = None
+) -> Table:
+    """The whole of a file or DataFrame, which must have rows and the columns in `expect`."""
+    (table,) = _read(source, options, expect, name, batch_rows=None)
+    return table
+
+
+def read_batches(
+    source: Source, options: ReadOptions = _AS_IS, *, expect: Sequence[str] = (), name: str | None = None
+) -> Iterator[Table]:
+    """The rows of `read_table`, in order, in memory that does not grow with their number."""
+    return _read(source, options, expect, name, BATCH_ROWS)
+
+
+def _read(
+    source: Source, options: ReadOptions, expect: Sequence[str], name: str | None, batch_rows: int | None
+) -> Iterator[Table]:
+    if isinstance(source, str | os.PathLike):
+        source = Path(source)
+    elif not hasattr(source, "iloc") or source.ndim != 2:
+        raise InputError(f"A table must be a path or a pandas DataFrame, not {type(source).__name__}.")
+    dialect = Dialect(name or (source.name if isinstance(source, Path) else "the DataFrame"), options)
+    name = name or (table_name(source) if isinstance(source, Path) else "data")
+    try:
+        start, empty = 1, True
+        blocks = (
+            _file_blocks(source, dialect, expect) if isinstance(source, Path) else read_frame(source, dialect)
+        )
+        for group, last in _grouped(blocks, batch_rows, name, dialect, expect):
+            table = _joined(group, name, dialect, start)
+            start += table.rows
+            if dialect.sample:  # Only sheets and text files are laid out by hand.
+                table = _without_decoration(table, last)
+            if table.rows:
+                empty = False
+                yield table
+        if empty:
+            raise InputError(f"{dialect.file} has no rows of data.")
+    except (EvenhandError, MemoryError):
+        raise
+    except Exception as error:  # Libraries quote the rows that they fail on.
+        raise _explained(error, source, dialect) from None
+
+
+def _file_blocks(path: Path, dialect: Dialect, expect: Sequence[str]) -> Iterator[Block]:
+    with path.open("rb") as file:
+        if file.peek(4).startswith(b"PAR1") and file.peek(5)[4:5] == b"\x15":
+            yield from read_parquet(file, dialect)
+        elif is_workbook(file, dialect.file):
+            yield from read_workbook(file, dialect, expect)
+        else:
+            limits.require_within(limits.MAX_TEXT_BYTES, path.stat().st_size, dialect.file, "bytes")
+            yield from read_delimited(file, dialect, expect)
+
+
+def _grouped(
+    blocks: Iterable[Block], batch_rows: int | None, name: str, dialect: Dialect, expect: Sequence[str]
+) -> Iterator[tuple[list[Block], bool]]:
+    """Runs of blocks with about `batch_rows` rows, and whether each is the last."""
+    group: list[Block] = []
+    rows, checked = 0, False
+    for block in blocks:
+        if not block or not len(block[0][1]):
+            continue
+        if not checked:
+            _require_columns(_joined([block], name, dialect, 1), dialect.file, expect)
+            checked = True
+        if batch_rows and (rows >= batch_rows or len(group) >= 8):
+            yield group, False
+            group, rows = [], 0
+        group.append(block)
+        rows += len(block[0][1])
+        limits.require_within(limits.MAX_CELLS, rows * len(block), dialect.file, "cells")
+    if group:
+        yield group, True
+
+
+def _require_columns(table: Table, file: str, expect: Sequence[str]) -> None:
+    if absent := [name for name in expect if not table.has(name)]:
+        raise no_such_column(file, absent, table.headers)
+    for name in expect:
+        table.column(name)
+
+
+def _joined(blocks: list[Block], name: str, dialect: Dialect, start: int) -> Table:
+    """One table from blocks, which are emptied column by column to keep the peak of memory low."""
+    positions = np.arange(start, start + sum(len(block[0][1]) for block in blocks))
+    parts = [list(block) for block in blocks]
+    blocks.clear()
+    columns = []
+    while parts[0]:
+        headers, pieces = zip(*(part.pop() for part in parts), strict=True)
+        coded = (
+            pieces[0] if len(pieces) == 1 else pa.chunked_array(pieces).unify_dictionaries().combine_chunks()
+        )
+        columns.append(Column(headers[0], to_numpy(coded.indices), coded.dictionary, positions, dialect))
+    return Table(name, columns[::-1], positions)
+
+
+def _without_decoration(table: Table, last: bool) -> Table:
+    """Drop empty rows and repeats of the header. A row of totals is refused, since it might be a record."""
+    unwanted = _rows_like(table, [""] * len(table.columns))
+    if len(table.columns) > 1:
+        unwanted |= _rows_like(table, table.headers)
+    if unwanted.any():
+        table = table.take(~unwanted)
+    for column in table.columns if last and table.rows > 1 else ():
+        if cell := column.cells[column.codes[-1]].as_py().strip():
+            if fold(cell).rstrip(":") in _TOTALS and (column.codes == column.codes[-1]).sum() == 1:
+                raise InputError(
+                    f"The last row of {column.dialect.file} seems to hold totals. Remove it.",
+                    private=f"It starts {cell!r}.",
+                )
+            break
+    return table
+
+
+def _rows_like(table: Table, cells: Sequence[str]) -> NDArray[np.bool_]:
+    alike = np.ones(table.rows, bool)
+    for column, cell in zip(table.columns, cells, strict=True):
+        pattern = "^" + "".join(f"\\x{{{ord(letter):x}}}" for letter in cell) + "$"
+        alike &= matches(pc.utf8_trim(column.cells, " \t\r\n\xa0\ufeff"), pattern).take(column.codes)
+        if not alike.any():
+            break
+    return alike
+
+
+def _explained(error: Exception, source: Source, dialect: Dialect) -> InputError:
+    if isinstance(error, UnicodeError):
+        return InputError(
+            f"{dialect.file} is not {dialect.options.encoding or 'UTF-8'} text. Save it as CSV UTF-8, or "
+            "name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        )
+    if isinstance(error, OSError) and error.filename:
+        return InputError(f"Cannot read {dialect.file}: {error.strerror}.", private=f"Its path is {source}.")
+    return InputError(
+        f"{dialect.file} is damaged, or is not a CSV, Parquet or Excel table.",
+        private=f"({str(error)[:200]})",
+    )

@@ -1,0 +1,63 @@
+"""A table, or one batch of its rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evenhand_core.errors import InputError
+from evenhand_core.tables.column import Column
+from evenhand_core.tables.header import Names, no_such_column
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    name: str
+    """The file's name without its extensions."""
+    columns: Sequence[Column]
+    positions: NDArray[np.int64]
+
+    @property
+    def rows(self) -> int:
+        return len(self.positions)
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    def has(self, name: str) -> bool:
+        return bool(self._names.find(name))
+
+    def column(self, name: str) -> Column:
+        found = self._names.find(name)
+        if not found:
+            raise no_such_column(self.name, [name], self.headers)
+        if len(found) > 1:
+            raise InputError(
+                f"{self.name} has more than one column named {name!r}. Rename or remove the others."
+            )
+        return self.columns[found[0]]
+
+    def take(self, indices: ArrayLike) -> "Table":
+        """The rows at `indices`, or those where a mask is true."""
+        chosen = np.asarray(indices)
+        rows = np.flatnonzero(chosen) if chosen.dtype == np.bool_ else chosen.astype(np.intp)
+        positions = self.positions[rows]
+        return Table(self.name, [column.take(rows, positions) for column in self.columns], positions)
+
+    def mapped(self, columns: Mapping[str, str], values: Mapping[str, Mapping[str, str]]) -> "Table":
+        """In a job's words: `columns` renames headers, then `values` respells cells by new header."""
+        names = {self.column(own): theirs for own, theirs in columns.items()}
+        taken = Names(list(names.values()))
+        kept = [column for column in self.columns if column in names or not taken.find(column.name)]
+        renamed = replace(self, columns=[replace(c, name=names[c]) if c in names else c for c in kept])
+        spellings = {renamed.column(name): wanted for name, wanted in values.items()}
+        return replace(
+            self, columns=[c.respelled(spellings[c]) if c in spellings else c for c in renamed.columns]
+        )
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self.headers)
