@@ -82,8 +82,8 @@ class Column:
 
     def respelled(self, values: Mapping[str, str]) -> "Column":
         wanted = {fold(own): theirs for own, theirs in values.items()}
-        cells = map(wanted.get, self._folded, self.cells.to_pylist())
-        return replace(self, cells=from_strings(list(cells)))
+        pairs = zip(self._folded, self.cells.to_pylist(), strict=True)
+        return replace(self, cells=from_strings([wanted.get(folded, cell) for folded, cell in pairs]))
 
     @cached_property
     def _folded(self) -> list[str]:

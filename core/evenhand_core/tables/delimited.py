@@ -116,9 +116,10 @@ def _sample(lines: Sequence[str], separator: str) -> tuple[list[list[str]], list
     """The first rows, and the line on which each ends."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.MAX_ROW_BYTES))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-    rows, ends = [], []
+    rows: list[list[str]] = []
+    ends = []
     for row in itertools.islice(reader, SAMPLE_ROWS):
-        rows.append([] if row and row[0].lower().startswith("sep=") and not ends else row)
+        rows.append([] if row and row[0].lower().startswith("sep=") and not rows else row)
         ends.append(reader.line_num)
     return rows, ends
 

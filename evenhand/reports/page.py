@@ -1,0 +1,26 @@
+"""Fills a template. Everything that is not `Markup` is escaped."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from evenhand.reports import wording
+
+
+def render(template: str, **context: object) -> str:
+    """Templates may use the filters count, decimal, percent and dollars."""
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("evenhand.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (wording.count, wording.decimal, wording.percent, wording.dollars)
+    environment.filters.update({form.__name__: form for form in filters})
+    return environment
