@@ -42,5 +42,10 @@ def matches(texts: Arrow, pattern: str) -> NDArray[np.bool_]:
     return to_numpy(pc.match_substring_regex(texts, pattern))
 
 
+def literally(text: str) -> str:
+    """A pattern that matches `text`, in Arrow's dialect of regular expressions."""
+    return "".join(f"\\x{{{ord(letter):x}}}" for letter in text)
+
+
 def select(values: Arrow, mask: NDArray[np.bool_]) -> Arrow:
     return values.filter(from_numpy(mask))

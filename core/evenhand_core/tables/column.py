@@ -80,6 +80,11 @@ class Column:
         renumbered = np.cumsum(used, dtype=np.int32) - 1
         return replace(self, codes=renumbered[codes], cells=select(self.cells, used), positions=positions)
 
+    def renamed(self, name: str) -> "Column":
+        settled = self.dialect.settled
+        settled.update({(name, noun): way for (own, noun), way in settled.items() if own == self.name})
+        return replace(self, name=name)
+
     def respelled(self, values: Mapping[str, str]) -> "Column":
         wanted = {fold(own): theirs for own, theirs in values.items()}
         pairs = zip(self._folded, self.cells.to_pylist(), strict=True)

@@ -171,7 +171,7 @@ def _parse(block: str, width: int, dialect: Dialect, lines_before: int) -> list[
         line = lines_before + len(block[: start.start() if start else 0].splitlines()) + 1
         raise InputError(
             f"A row of {dialect.file} has too {'many' if row.actual_columns > width else 'few'} cells. Look "
-            "for a note or a cut-off row, a quote that is not closed, or a separator in a cell without quotes.",
+            "for a note or a cut-off row, a quote that is not closed, or a separator in an unquoted cell.",
             private=f"Line {line:,} has {row.actual_columns}, not {width}: {row.text[:80]!r}.",
         ) from None
     columns = [column.combine_chunks() for column in table.columns]

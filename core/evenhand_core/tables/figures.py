@@ -52,6 +52,8 @@ class Dialect:
 
 
 def read_cell(notation: Notation, cell: str) -> Readings:
+    if not cell.isascii() and any(mark.isdigit() and not mark.isdecimal() for mark in cell):
+        return {}  # Tidying would turn the footnote in 4² into a digit.
     return notation.read(tidy(cell).lower())
 
 
@@ -69,8 +71,8 @@ def read_figures(
         found[index] = read_cell(notation, cell)
         if not found[index]:
             raise InputError(
-                f"{subject} has a cell that is not a {notation.noun}. Correct it, or pass it to --missing if "
-                'it means "no value".',
+                f"{subject} has a cell that is not a {notation.noun}. Correct it, or pass it to --missing "
+                'if it means "no value".',
                 private=locate(index),
             )
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from evenhand_core.errors import EvenhandError, InputError
 from evenhand_core.tables import limits
-from evenhand_core.tables.arrays import Arrow, matches, to_numpy
+from evenhand_core.tables.arrays import Arrow, literally, matches, to_numpy
 from evenhand_core.tables.column import Column
 from evenhand_core.tables.delimited import read_delimited
 from evenhand_core.tables.figures import Dialect
@@ -134,10 +134,10 @@ def _joined(blocks: list[Block], name: str, dialect: Dialect, start: int) -> Tab
 
 
 def _without_decoration(table: Table, last: bool) -> Table:
-    """Drop empty rows and repeats of the header. A row of totals is refused, since it might be a record."""
-    unwanted = _rows_like(table, [""] * len(table.columns))
+    """Drop empty rows, rules of dashes and repeats of the header. Refuse totals, which might be a record."""
+    unwanted = _rows_like(table, ["-*"] * len(table.columns))
     if len(table.columns) > 1:
-        unwanted |= _rows_like(table, table.headers)
+        unwanted |= _rows_like(table, [literally(header) for header in table.headers])
     if unwanted.any():
         table = table.take(~unwanted)
     for column in table.columns if last and table.rows > 1 else ():
@@ -151,11 +151,10 @@ def _without_decoration(table: Table, last: bool) -> Table:
     return table
 
 
-def _rows_like(table: Table, cells: Sequence[str]) -> NDArray[np.bool_]:
+def _rows_like(table: Table, patterns: Sequence[str]) -> NDArray[np.bool_]:
     alike = np.ones(table.rows, bool)
-    for column, cell in zip(table.columns, cells, strict=True):
-        pattern = "^" + "".join(f"\\x{{{ord(letter):x}}}" for letter in cell) + "$"
-        alike &= matches(pc.utf8_trim(column.cells, " \t\r\n\xa0\ufeff"), pattern).take(column.codes)
+    for column, pattern in zip(table.columns, patterns, strict=True):
+        alike &= matches(pc.utf8_trim(column.cells, " \t\r\n\xa0\ufeff"), f"^{pattern}$").take(column.codes)
         if not alike.any():
             break
     return alike

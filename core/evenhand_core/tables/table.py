@@ -33,10 +33,10 @@ class Table:
     def column(self, name: str) -> Column:
         found = self._names.find(name)
         if not found:
-            raise no_such_column(self.name, [name], self.headers)
+            raise no_such_column(self._file, [name], self.headers)
         if len(found) > 1:
             raise InputError(
-                f"{self.name} has more than one column named {name!r}. Rename or remove the others."
+                f"{self._file} has more than one column named {name!r}. Rename or remove the others."
             )
         return self.columns[found[0]]
 
@@ -52,11 +52,15 @@ class Table:
         names = {self.column(own): theirs for own, theirs in columns.items()}
         taken = Names(list(names.values()))
         kept = [column for column in self.columns if column in names or not taken.find(column.name)]
-        renamed = replace(self, columns=[replace(c, name=names[c]) if c in names else c for c in kept])
+        renamed = replace(self, columns=[c.renamed(names[c]) if c in names else c for c in kept])
         spellings = {renamed.column(name): wanted for name, wanted in values.items()}
         return replace(
             self, columns=[c.respelled(spellings[c]) if c in spellings else c for c in renamed.columns]
         )
+
+    @property
+    def _file(self) -> str:
+        return self.columns[0].dialect.file
 
     @cached_property
     def _names(self) -> Names:

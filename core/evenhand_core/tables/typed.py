@@ -77,7 +77,7 @@ def read_workbook(
 
 
 def _sheet(file: io.BufferedReader, dialect: Dialect, expect: Sequence[str]) -> list[list[Any]]:
-    """The named sheet, or the only one that has the expected columns."""
+    """The named sheet, or the only one that has the expected columns. A column of notes is not a rival."""
     from python_calamine import CalamineWorkbook
 
     workbook = CalamineWorkbook.from_filelike(file)
@@ -88,12 +88,13 @@ def _sheet(file: io.BufferedReader, dialect: Dialect, expect: Sequence[str]) -> 
             raise InputError(
                 f"{dialect.file} has no sheet {wanted!r}.", private=suggest(wanted, workbook.sheet_names)
             )
-    sheets = {name: sheet for name in names if (sheet := workbook.get_sheet_by_name(name)).height}
-    hits = {
-        name: max(count_hits(list(map(str, row)), expect) for row in sheet.to_python(nrows=SAMPLE_ROWS))
-        for name, sheet in sheets.items()
-    }
-    best = [name for name in sheets if hits[name] == max(hits.values())]
+    opened = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    sheets = {name: sheet for name, sheet in opened.items() if sheet.height}
+    merits = {}
+    for name, sheet in sheets.items():
+        hits = max(count_hits(list(map(str, row)), expect) for row in sheet.to_python(nrows=SAMPLE_ROWS))
+        merits[name] = (hits, sheet.width > 1)
+    best = [name for name in sheets if merits[name] == max(merits.values())]
     if len(best) > 1:
         raise InputError(
             f"{dialect.file} has several sheets. Choose one with --sheet.", private=suggest("", best)
