@@ -154,6 +154,7 @@ def test_a_named_encoding_is_used(save, encoding):
 
 def test_one_column_and_columns_between_spaces(save):
     assert read_table(save("town\nNew York\nRome\n")).column("town").text().tolist() == ["New York", "Rome"]
+    assert read_table(save('income\n1\n""\n-\n')).rows == 3
     assert read_table(save("a b c\n1 x 2\n3 y 4\n")).column("c").numbers().tolist() == [2, 4]
 
 

@@ -82,7 +82,7 @@ def read_figures(
         odd = [index for index, readings in found.items() if len(readings) == 1]
         examples = {next(iter(found[index])): index for index in reversed(odd)}
         raise InputError(
-            f"{subject} mixes {notation.choices}. Write them all one way; if they are, pass {notation.remedy}",
+            f"{subject} mixes {notation.choices}. Write them one way; if they are, pass {notation.remedy}",
             private=" ".join(map(locate, examples.values())),
         )
     convention = next(iter(proven), None)

@@ -135,9 +135,10 @@ def _joined(blocks: list[Block], name: str, dialect: Dialect, start: int) -> Tab
 
 def _without_decoration(table: Table, last: bool) -> Table:
     """Drop empty rows, rules of dashes and repeats of the header. Refuse totals, which might be a record."""
+    if len(table.columns) == 1:  # Its blank cells are records without a value.
+        return table
     unwanted = _rows_like(table, ["-*"] * len(table.columns))
-    if len(table.columns) > 1:
-        unwanted |= _rows_like(table, [literally(header) for header in table.headers])
+    unwanted |= _rows_like(table, [literally(header) for header in table.headers])
     if unwanted.any():
         table = table.take(~unwanted)
     for column in table.columns if last and table.rows > 1 else ():
