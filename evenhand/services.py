@@ -32,6 +32,16 @@ class Service:
 
                 run_trustee(kit, self.state)
             elif self.role == "client" and self.data:
+                from evenhand.reports.site import render_site
                 from evenhand_client.site.service import run_site
 
-                run_site(kit, self.state, self.data)
+                run_site(kit, self.state, self.data, render_site)
+            elif self.role == "planner":
+                from evenhand_planner.service import run_planner
+
+                run_planner(kit, self.state, listening)
+            elif self.role == "community" and self.data:
+                from evenhand.reports.community import community_page
+                from evenhand_client.community.service import run_community
+
+                run_community(kit, self.state, self.data, community_page)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evenhand.cli import jobs, kits, serve
+from evenhand.cli import jobs, kits, plan, serve
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -43,6 +43,8 @@ def evenhand(
 
 
 for command in (
+    plan.plan,
+    plan.allocate,
     kits.provision,
     kits.request,
     kits.fingerprint,
@@ -51,6 +53,8 @@ for command in (
     serve.coordinator,
     serve.trustee,
     serve.client,
+    serve.planner,
+    serve.community,
     serve.health,
     jobs.submit,
     jobs.status,

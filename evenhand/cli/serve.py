@@ -78,6 +78,28 @@ def client(kit: KitFolder, state: State, data: Data, address: Address = None) ->
     serve("client", kit, state, data=data, address=address)
 
 
+def planner(kit: KitFolder, state: State, listen: Listen = None, metrics: Metrics = None) -> None:
+    """Run the planner, which divides a budget and learns only each community's generator.
+
+    \b
+    Example:
+      evenhand planner --kit kits/planner --state state
+    """
+    serve("planner", kit, state, listen=listen, metrics=metrics)
+
+
+def community(kit: KitFolder, state: State, data: Data, address: Address = None) -> None:
+    """Run a community, which releases only a private generator of its residents.
+
+    Its privacy ledger is in --state. Keep that folder: a new one would forget what was spent.
+
+    \b
+    Example:
+      evenhand community --kit riverside-kit --state state --data residents.csv
+    """
+    serve("community", kit, state, data=data, address=address)
+
+
 def health(
     kit: KitFolder,
     via: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Reach it by this route.")] = None,

@@ -2,7 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from evenhand_core.documents import Document
 
 MAX_COMMUNITIES = 500
 MAX_GROUPS = 16
@@ -16,11 +18,7 @@ _one_or_more = BeforeValidator(lambda value: [value] if isinstance(value, str | 
 Texts = Annotated[tuple[Text, ...], _one_or_more]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-
-
-class Question(_Section):
+class Question(Document):
     """All that a community is asked. Its file has one row per resident."""
 
     income: Text
@@ -69,12 +67,17 @@ class Question(_Section):
         return (" or ".join(self.advantaged), *self.groups, "other") if self.sensitive else ("everyone",)
 
     @property
+    def line_step(self) -> float:
+        """What each member adds to the line of a household larger than those listed."""
+        return self.poverty_line[-1] - self.poverty_line[-2:][0]
+
+    @property
     def line(self) -> float:
         """The largest shortfall that one resident can have."""
-        return max(line / size for size, line in enumerate(self.poverty_line, 1))
+        return max(self.line_step, *(line / size for size, line in enumerate(self.poverty_line, 1)))
 
 
-class Terms(_Section):
+class Terms(Document):
     """How the budget is divided. Changing them costs no privacy."""
 
     budget: Budget
@@ -89,9 +92,9 @@ class Terms(_Section):
     cap: Dollars | None = None
     floor_share: Annotated[float, Field(ge=0, le=2)] | None = None
     """No community gets less than this share of its `last_year` grant."""
-    floors: dict[Text, Dollars] = {}
-    caps: dict[Text, Dollars] = {}
-    last_year: dict[Text, Dollars] = {}
+    floors: dict[Text, Dollars] = Field(default_factory=dict)
+    caps: dict[Text, Dollars] = Field(default_factory=dict)
+    last_year: dict[Text, Dollars] = Field(default_factory=dict)
     compare_budgets: Annotated[tuple[Budget, ...], _one_or_more, Field(max_length=8)] = ()
     max_unmet: Annotated[float, Field(ge=0, le=1)] | None = None
     """Also find the least budget that leaves at most this share of need unmet."""
@@ -105,7 +108,7 @@ class Terms(_Section):
         return self
 
 
-class PlanJob(_Section):
+class PlanJob(Document):
     kind: Literal["plan"] = "plan"
     communities: Annotated[tuple[Text, ...], Field(max_length=MAX_COMMUNITIES)] = ()
     """Who takes part. Empty means every community of the federation."""
@@ -113,5 +116,7 @@ class PlanJob(_Section):
     allocation: Terms
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Seeds the simulation behind the intervals. It never reaches a community."""
+    allow_no_advantaged: bool = False
+    """Go on even if the advantaged group seems empty everywhere, which usually means a mistyped name."""
     wait_seconds: Annotated[float, Field(gt=0, le=7 * 86400)] = 600.0
     """How long to wait without any new release before a resumable stop."""

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from evenhand_proto.v1 import planning_pb2 as evenhand__proto_dot_v1_dot_planning__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -22,3 +23,122 @@ if _version_not_supported:
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
+
+
+class PlanningStub:
+    """Served by the planner, for the community role. Every call is safe to repeat.
+    """
+
+    def __init__(self, channel):
+        """Constructor.
+
+        Args:
+            channel: A grpc.Channel.
+        """
+        self.Await = channel.unary_unary(
+                '/evenhand.v1.Planning/Await',
+                request_serializer=evenhand__proto_dot_v1_dot_planning__pb2.Receipt.SerializeToString,
+                response_deserializer=evenhand__proto_dot_v1_dot_planning__pb2.Notice.FromString,
+                _registered_method=True)
+        self.Push = channel.unary_unary(
+                '/evenhand.v1.Planning/Push',
+                request_serializer=evenhand__proto_dot_v1_dot_planning__pb2.Release.SerializeToString,
+                response_deserializer=evenhand__proto_dot_v1_dot_planning__pb2.Pushed.FromString,
+                _registered_method=True)
+
+
+class PlanningServicer:
+    """Served by the planner, for the community role. Every call is safe to repeat.
+    """
+
+    def Await(self, request, context):
+        """Answers once there is something for the caller, or empty after some seconds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Push(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+
+def add_PlanningServicer_to_server(servicer, server):
+    rpc_method_handlers = {
+            'Await': grpc.unary_unary_rpc_method_handler(
+                    servicer.Await,
+                    request_deserializer=evenhand__proto_dot_v1_dot_planning__pb2.Receipt.FromString,
+                    response_serializer=evenhand__proto_dot_v1_dot_planning__pb2.Notice.SerializeToString,
+            ),
+            'Push': grpc.unary_unary_rpc_method_handler(
+                    servicer.Push,
+                    request_deserializer=evenhand__proto_dot_v1_dot_planning__pb2.Release.FromString,
+                    response_serializer=evenhand__proto_dot_v1_dot_planning__pb2.Pushed.SerializeToString,
+            ),
+    }
+    generic_handler = grpc.method_handlers_generic_handler(
+            'evenhand.v1.Planning', rpc_method_handlers)
+    server.add_generic_rpc_handlers((generic_handler,))
+    server.add_registered_method_handlers('evenhand.v1.Planning', rpc_method_handlers)
+
+
+ # This class is part of an EXPERIMENTAL API.
+class Planning:
+    """Served by the planner, for the community role. Every call is safe to repeat.
+    """
+
+    @staticmethod
+    def Await(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/evenhand.v1.Planning/Await',
+            evenhand__proto_dot_v1_dot_planning__pb2.Receipt.SerializeToString,
+            evenhand__proto_dot_v1_dot_planning__pb2.Notice.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Push(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/evenhand.v1.Planning/Push',
+            evenhand__proto_dot_v1_dot_planning__pb2.Release.SerializeToString,
+            evenhand__proto_dot_v1_dot_planning__pb2.Pushed.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)

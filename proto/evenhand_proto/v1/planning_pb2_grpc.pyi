@@ -4,10 +4,17 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from evenhand_proto.v1 import planning_pb2 as _planning_pb2
 from grpc import aio as _aio
 import abc as _abc_1
 import grpc as _grpc
+import sys
 import typing as _typing
+
+if sys.version_info >= (3, 11):
+    from typing import Self as _Self
+else:
+    from typing_extensions import Self as _Self
 
 _T = _typing.TypeVar("_T")
 
@@ -18,3 +25,43 @@ class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ig
 
 GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
+
+class PlanningStub:
+    """Served by the planner, for the community role. Every call is safe to repeat."""
+
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> PlanningAsyncStub: ...
+    Await: _grpc.UnaryUnaryMultiCallable[_planning_pb2.Receipt, _planning_pb2.Notice]
+    """Answers once there is something for the caller, or empty after some seconds."""
+    Push: _grpc.UnaryUnaryMultiCallable[_planning_pb2.Release, _planning_pb2.Pushed]
+
+@_typing.type_check_only
+class PlanningAsyncStub(PlanningStub):
+    """Served by the planner, for the community role. Every call is safe to repeat."""
+
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    Await: _aio.UnaryUnaryMultiCallable[_planning_pb2.Receipt, _planning_pb2.Notice]  # type: ignore[assignment]
+    """Answers once there is something for the caller, or empty after some seconds."""
+    Push: _aio.UnaryUnaryMultiCallable[_planning_pb2.Release, _planning_pb2.Pushed]  # type: ignore[assignment]
+
+class PlanningServicer(metaclass=_abc_1.ABCMeta):
+    """Served by the planner, for the community role. Every call is safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def Await(
+        self,
+        request: _planning_pb2.Receipt,
+        context: _ServicerContext,
+    ) -> _typing.Union[_planning_pb2.Notice, _abc.Awaitable[_planning_pb2.Notice]]:
+        """Answers once there is something for the caller, or empty after some seconds."""
+
+    @_abc_1.abstractmethod
+    def Push(
+        self,
+        request: _planning_pb2.Release,
+        context: _ServicerContext,
+    ) -> _typing.Union[_planning_pb2.Pushed, _abc.Awaitable[_planning_pb2.Pushed]]: ...
+
+def add_PlanningServicer_to_server(servicer: PlanningServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,0 +1,114 @@
+"""The community service: answer the planner's question with a generator, and record the grant."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from evenhand_client.community.comparison import Comparison, generated_profile, real_profile
+from evenhand_client.community.ledger import Ledger
+from evenhand_client.community.policy import CommunityPolicy
+from evenhand_client.community.privacy import released_table
+from evenhand_client.community.residents import fingerprint, notes, read_residents
+from evenhand_client.community.wgan import train_generator
+from evenhand_core.errors import RefusedError
+from evenhand_core.files import write_file
+from evenhand_core.planning.generator import read_generator
+from evenhand_core.planning.grid import knots
+from evenhand_core.planning.job import Question
+from evenhand_core.service.kit import POLICY, Kit
+from evenhand_core.service.link import CALL_SECONDS, Link
+from evenhand_core.service.logs import audit, log, shareable
+from evenhand_proto.v1 import planning_pb2 as pb
+from evenhand_proto.v1.planning_pb2_grpc import PlanningStub
+
+COMPARISON, PAGE = "report.json", "report.html"
+# One wording for every fault, since even the kind of fault says something about the file.
+_UNUSABLE = (
+    "Its file or policy cannot be used for this question. Its owner can see why with `evenhand check`."
+)
+
+
+def run_community(kit: Kit, state: Path, data: Path, page: Callable[[Comparison], str]) -> NoReturn:
+    """`page` renders the community's own report, which stays in `state`."""
+    CommunityPolicy.read(kit.folder / POLICY)
+    community, receipt = Community(kit, state, data, Ledger(state), page), pb.Receipt()
+    with Link(kit, "planner") as link:
+        planner = PlanningStub(link.channel)
+        log("ready", role="community", name=kit.name)
+        while True:
+            notice = link.call(partial(planner.Await, receipt, timeout=CALL_SECONDS))
+            if notice.HasField("question"):
+                link.call(partial(planner.Push, community.answer(notice), timeout=CALL_SECONDS))
+            elif notice.HasField("grant_cents"):
+                community.record_grant(notice.job, notice.grant_cents / 100)
+                receipt = pb.Receipt(granted_job=notice.job)
+
+
+@dataclass(frozen=True)
+class Community:
+    kit: Kit
+    state: Path
+    data: Path
+    ledger: Ledger
+    page: Callable[[Comparison], str]
+
+    def answer(self, notice: pb.Notice) -> pb.Release:
+        try:
+            return pb.Release(job=notice.job, generator=self._release(notice.job, notice.question))
+        except Exception as error:
+            refusal = str(error) if isinstance(error, RefusedError) else _UNUSABLE
+            audit(self.state, "refused", job=notice.job, sent=refusal, cause=shareable(error))
+            log("refused", job=notice.job, reason=refusal)
+            return pb.Release(job=notice.job, refusal=refusal)
+
+    def record_grant(self, job: str, grant: float) -> None:
+        audit(self.state, "granted", job=job, grant=grant)
+        log("granted", job=job, grant=grant)
+        if (self.state / COMPARISON).exists():
+            latest = Comparison.model_validate_json((self.state / COMPARISON).read_bytes())
+            if latest.job == job:
+                self._show(latest.model_copy(update={"grant": grant}))
+
+    def _release(self, job: str, message: pb.Question) -> bytes:
+        question = Question.from_message(message)
+        audit(self.state, "asked", job=job, question=question.plain())
+        policy = CommunityPolicy.read(self.kit.folder / POLICY)  # Read anew, so consent needs no restart.
+        policy.permit(question)
+        table = policy.table(self.data, question)
+        residents = read_residents(table, question)
+        content, reused = self.ledger.release(
+            fingerprint(table, question),
+            question,
+            policy.max_epsilon,
+            lambda: train_generator(released_table(residents, question), knots(question)).to_bytes(),
+        )
+        generator = read_generator(content, len(question.group_names), self.kit.name)
+        self._show(
+            Comparison(
+                community=self.kit.name,
+                job=job,
+                question=question,
+                real=real_profile(residents, question),
+                generated=generated_profile(generator, question),
+                notes=notes([residents], question),
+                epsilon_spent=self.ledger.spent,
+            )
+        )
+        spend = {"reused": reused, "private": not question.no_privacy, "epsilon_spent": self.ledger.spent}
+        audit(
+            self.state,
+            "released",
+            job=job,
+            bytes=len(content),
+            sha256=hashlib.sha256(content).hexdigest(),
+            **spend,
+        )
+        log("released", job=job, **spend)
+        return content
+
+    def _show(self, comparison: Comparison) -> None:
+        write_file(self.state / COMPARISON, comparison.model_dump_json(indent=1).encode(), 0o600)
+        write_file(self.state / PAGE, self.page(comparison).encode(), 0o600)

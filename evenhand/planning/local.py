@@ -1,0 +1,106 @@
+"""A whole plan on one computer: a planner and one process per community, over mutual TLS on loopback."""
+
+import fcntl
+import hashlib
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Unpack
+
+from evenhand.local.federation import Participant, run_locally, workspace
+from evenhand.local.process import Launcher
+from evenhand.planning.communities import Sources, read_communities, require_groups, write_residents
+from evenhand.planning.folder import GrantPlan, require_room
+from evenhand.planning.options import PlanOptions, build_job
+from evenhand.planning.sheets import read_limits
+from evenhand.remote import Progress
+from evenhand_client.community.ledger import Ledger
+from evenhand_client.community.policy import CommunityPolicy
+from evenhand_client.community.residents import fingerprint, notes, read_residents
+from evenhand_core.files import state_home
+from evenhand_core.planning.job import PlanJob
+from evenhand_core.tables import ReadOptions, Source, Table, fold
+from evenhand_planner.bounds import check_terms, positions
+from evenhand_proto.v1 import operator_pb2, planning_pb2
+
+_PRELOAD = (
+    "evenhand_client.community.service",
+    "evenhand_core.tables.reading",
+    "evenhand_planner.service",
+    "evenhand.reports.community",
+)
+# Whoever runs the command holds every file, so the command itself is the consent.
+_POLICY = CommunityPolicy(
+    max_epsilon=sys.float_info.max, allow_no_privacy=True, reading=ReadOptions(decimal=".")
+)
+
+
+def plan(
+    data: Sources,
+    *,
+    by: str | None = None,
+    out: Path | str | None = None,
+    job: Path | str | None = None,
+    limits: Source | None = None,
+    read: ReadOptions | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[PlanOptions],
+) -> GrantPlan:
+    """Plan grants from residents: one table per community, or one citywide table and `by`.
+
+    Options replace what the `job` file says. `limits` is a table of community, floor, cap and last_year.
+    Releases stay in the user's state folder, so a repeat spends no privacy and gives the same grants.
+    """
+    read = read or ReadOptions()
+    settings = build_job(Path(job) if job else None, read_limits(limits, read) | options)
+    question = settings.residents
+    if out is not None:
+        require_room(Path(out), question, settings.allocation)
+    with Launcher(*_PRELOAD) as launcher:
+        tables = read_communities(data, by, question, read)
+        chosen = positions([table.name for table in tables], settings.communities, "job's communities")
+        tables = [tables[index] for index in chosen] or tables
+        names = [table.name for table in tables]
+        settings = PlanJob.checked(
+            settings.plain() | {"communities": names, "allow_no_advantaged": True}, "The plan"
+        )
+        check_terms(settings.communities, settings.allocation)
+        require_groups(tables, question)
+        remarks = list(notes([read_residents(table, question) for table in tables], question))
+        finished = _run(launcher, settings, tables, progress)
+    if out is not None:
+        finished.save(out)
+    if (
+        spent := max(Ledger(community_state(name)).spent for name in settings.communities)
+    ) > question.epsilon:
+        remarks.append(
+            f"All plans on this computer together have spent up to ε = {spent:g} of a community's privacy."
+        )
+    return replace(finished, notes=tuple(remarks))
+
+
+def community_state(name: str) -> Path:
+    """Where a local community keeps its ledger, its audit log and its own report."""
+    safe, digest = (
+        re.sub(r"[^a-z0-9]+", "-", fold(name))[:40],
+        hashlib.sha256(fold(name).encode()).hexdigest(),
+    )
+    return state_home() / "communities" / f"{safe}-{digest[:12]}".lstrip("-")
+
+
+def _run(launcher: Launcher, job: PlanJob, tables: Sequence[Table], progress: Progress | None) -> GrantPlan:
+    contents = [fingerprint(table, job.residents) for table in tables]
+    key = hashlib.sha256(repr((job.plain(), contents)).encode()).hexdigest()
+    with (state_home() / "plans.lock").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)  # Plans share ledgers, so they take turns.
+        with workspace(f"plan-{key[:32]}") as folder:
+            communities = []
+            for index, (name, table) in enumerate(zip(job.communities, tables, strict=True)):
+                write_residents(data := folder / f"residents-{index}.parquet", table, job.residents)
+                communities.append(Participant(name, "community", data, _POLICY, community_state(name)))
+            message = operator_pb2.Job(plan=job.to_message(planning_pb2.PlanJob()))
+            return GrantPlan.from_files(
+                run_locally(launcher, folder, "planner", communities, message, progress)
+            )

@@ -1,0 +1,181 @@
+"""The paper's eq. 9, solved exactly: trade the miss between grant and need against parity.
+
+The *gap* is dollars per resident in advantaged communities minus dollars per resident in disadvantaged
+ones. It depends only on the *split*, the total that disadvantaged communities get. Given the split each
+side is a `WaterFill`, so every solution, for any λ or limit, lies on one line of splits.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand_core.planning.grid import Floats
+from evenhand_core.planning.job import Rule, Terms
+from evenhand_planner.waterfill import WaterFill
+
+
+@dataclass(frozen=True)
+class City:
+    """One entry per community. Money is in dollars, and no floor is above its cap."""
+
+    population: Floats
+    need: Floats
+    disadvantaged: NDArray[np.bool_]
+    floor: Floats
+    cap: Floats
+
+
+@dataclass(frozen=True)
+class Front:
+    """Allocations from the one by need alone to the fairest, with none better in both gap and miss."""
+
+    split: Floats
+    gap: Floats
+    miss: Floats
+
+
+class Allocator:
+    def __init__(self, city: City, rule: Rule, two_sided: bool) -> None:
+        self._city, self._two_sided = city, two_sided
+        poor = city.disadvantaged
+        weight = np.maximum(city.need, 0.01) if rule == "proportional" else np.ones_like(city.need)
+        parts = city.need, weight, city.floor, np.maximum(city.floor, np.minimum(city.cap, city.need))
+        self._disadvantaged = WaterFill(*(part[poor] for part in parts))
+        self._advantaged = WaterFill(*(part[~poor] for part in parts))
+        self._people = float(city.population[poor].sum()), float(city.population[~poor].sum())
+        self._miss_of_nothing = float((city.need**2 / weight).mean())
+        self.has_parity = all(self._people)
+        self.least = self._disadvantaged.least + self._advantaged.least
+        self.most = self._disadvantaged.most + self._advantaged.most
+
+    def spend(self, budget: float) -> float:
+        """No grant passes its cap or its need, except to reach a floor."""
+        return min(budget, self.most)
+
+    def gap(self, budget: float, split: float) -> float:
+        return (self.spend(budget) - split) / self._people[1] - split / self._people[0]
+
+    def miss(self, budget: float, splits: Floats) -> Floats:
+        """The paper's L: the mean over communities of (grant − need)², over need if the rule says so."""
+        costs = self._disadvantaged.cost(splits) + self._advantaged.cost(self.spend(budget) - splits)
+        return costs / len(self._city.need)
+
+    def unmet(self, miss: float) -> float:
+        """The miss as a share, from 0 when every need is met to 1 when nothing is granted.
+
+        When every community lacks the same share of its need, this is that share.
+        """
+        return math.sqrt(max(miss, 0) / self._miss_of_nothing) if self._miss_of_nothing else 0.0
+
+    def by_need(self, budget: float) -> float:
+        """The split that ignores parity."""
+        return _first(lambda split: self._strain(budget, split) >= 0, *self._splits(budget))
+
+    def fairest(self, budget: float) -> float:
+        return self.within_gap(budget, 0)
+
+    def within_gap(self, budget: float, limit: float) -> float:
+        """The best split with a gap of at most `limit`, or else the one that comes nearest."""
+        split = self.by_need(budget)
+        if not self.has_parity:
+            return split
+        split = max(split, self._split_at(budget, limit))
+        if self._two_sided:
+            split = min(split, self._split_at(budget, -limit))
+        low, high = self._splits(budget)
+        return min(max(split, low), high)
+
+    def at_price(self, budget: float, fairness_lambda: float) -> float:
+        """The split that minimises miss + λ · gap."""
+        start, end = self.by_need(budget), self.fairest(budget)
+        if start == end or not fairness_lambda:
+            return start
+        pull = math.copysign(fairness_lambda * self._gap_per_dollar * len(self._city.need) / 2, end - start)
+        return _first(lambda split: self._strain(budget, split) >= pull, min(start, end), max(start, end))
+
+    def choose(self, terms: Terms) -> float:
+        if terms.max_gap_per_resident is not None:
+            return self.within_gap(terms.budget, terms.max_gap_per_resident)
+        return self.at_price(terms.budget, terms.fairness_lambda or 0)
+
+    def excess(self, gap: float) -> float:
+        """The part of a gap that parity objects to."""
+        return abs(gap) if self._two_sided else max(gap, 0)
+
+    def front(self, budget: float, points: int) -> Front:
+        """Needs both sides. It is a single point when parity has nothing to move."""
+        start, end = self.by_need(budget), self.fairest(budget)
+        splits = np.linspace(start, end, points if abs(end - start) >= 0.01 else 1)
+        gaps = self.gap(budget, start) - (splits - start) * self._gap_per_dollar
+        return Front(splits, gaps, self.miss(budget, splits))
+
+    def grants(self, budget: float, split: float) -> Floats:
+        return self._join(
+            self._disadvantaged.grants(split), self._advantaged.grants(self.spend(budget) - split)
+        )
+
+    def grants_in_cents(self, budget: float, split: float) -> Floats:
+        """Whole cents that add up exactly. A split that parity moved is rounded the way it was moved."""
+        moved = round(split - self.by_need(budget), 4)
+        rounding = math.ceil if moved > 0 else math.floor if moved < 0 else round
+        low, high = self._splits(budget)
+        split = min(max(rounding(round(split * 100, 3)) / 100, low), high)
+        return self._join(
+            self._disadvantaged.grants_in_cents(split),
+            self._advantaged.grants_in_cents(self.spend(budget) - split),
+        )
+
+    def least_budget(self, gap_limit: float | None, max_unmet: float) -> float | None:
+        """The least budget, in whole cents, that meets both limits, or None if none does.
+
+        Among the budgets that can meet the gap, the best miss never rises with the budget.
+        """
+        limit = math.inf if gap_limit is None else gap_limit
+        low, high = self.least, self.most
+        if self.has_parity:
+            poor, rich = self._disadvantaged, self._advantaged
+            (poor_people, rich_people), back = self._people, limit if self._two_sided else math.inf
+            poor_low = max(poor.least, poor_people * (rich.least / rich_people - limit))
+            rich_low = max(rich.least, rich_people * (poor.least / poor_people - back))
+            if poor_low > poor.most or rich_low > rich.most:
+                return None
+            low = poor_low + rich_low
+            high = min(poor.most, poor_people * (rich.most / rich_people + back))
+            high += min(rich.most, rich_people * (poor.most / poor_people + limit))
+
+        def enough(budget: float) -> bool:
+            miss = self.miss(budget, np.array([self.within_gap(budget, limit)]))
+            return self.unmet(float(miss[0])) <= max_unmet + 1e-12
+
+        return math.ceil(round(_first(enough, low, high) * 100, 2)) / 100 if enough(high) else None
+
+    @property
+    def _gap_per_dollar(self) -> float:
+        return 1 / self._people[0] + 1 / self._people[1]
+
+    def _split_at(self, budget: float, gap: float) -> float:
+        return (self.spend(budget) / self._people[1] - gap) / self._gap_per_dollar
+
+    def _splits(self, budget: float) -> tuple[float, float]:
+        """The least and the most that floors and caps let disadvantaged communities get."""
+        spend, poor, rich = self.spend(budget), self._disadvantaged, self._advantaged
+        return max(poor.least, spend - rich.most), min(poor.most, spend - rich.least)
+
+    def _strain(self, budget: float, split: float) -> float:
+        """Half of what one more dollar of split adds to the summed squared miss. It never falls."""
+        return float(self._disadvantaged.level(split) - self._advantaged.level(self.spend(budget) - split))
+
+    def _join(self, disadvantaged: Floats, advantaged: Floats) -> Floats:
+        grants = np.empty_like(self._city.need)
+        grants[self._city.disadvantaged], grants[~self._city.disadvantaged] = disadvantaged, advantaged
+        return grants
+
+
+def _first(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """The least amount in [low, high] from which `holds` is true, to a millionth of a dollar, or `high`."""
+    while high - low > 1e-6 and low < (middle := (low + high) / 2) < high:
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high

@@ -1,0 +1,81 @@
+"""A finished plan, as stored in `result.json`. Money is in dollars."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evenhand_core.documents import Document
+from evenhand_core.planning.job import Dollars, Question, Terms, Text
+
+RESULT = "result.json"
+Interval = tuple[float, float]
+
+
+class Estimate(Document):
+    """What the planner knows of one community."""
+
+    name: Text
+    population: Annotated[float, Field(gt=0, le=1e12)]
+    need: Dollars
+    advantaged_share: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The share of generated residents who are in the advantaged group."""
+    listed_disadvantaged: bool | None = None
+    """The class given in a ready table."""
+
+
+class Grant(Estimate):
+    disadvantaged: bool | None
+    """None when the plan has no grouping."""
+    class_uncertain: bool
+    grant: float
+    grant_by_need: float
+    """What it would get if parity were ignored."""
+    floor: float
+    cap: float | None
+    need_interval: Interval
+    grant_interval: Interval
+
+
+class Point(Document):
+    """One allocation's standing."""
+
+    gap: float | None
+    """Dollars per resident in advantaged communities minus those in disadvantaged ones."""
+    miss: float
+    unmet: float
+    grants: tuple[float, ...] = ()
+    """In the order of the plan's communities. Kept only on the front of the plan's own budget."""
+
+
+class BudgetFront(Document):
+    budget: float
+    points: tuple[Point, ...]
+
+
+class Plan(Document):
+    format: Literal[1] = 1
+    kind: Literal["plan"] = "plan"
+    question: Question | None
+    """None when the plan came from a ready table."""
+    terms: Terms
+    seed: int
+    communities: Annotated[tuple[Grant, ...], Field(min_length=1)]
+    spent: float
+    unspent: float
+    chosen: Point
+    by_need: Point
+    moved: float
+    """What parity moved to disadvantaged communities. It is negative only for two-sided parity."""
+    parity: Literal["undefined", "not-asked", "nothing-to-move", "moved"]
+    front: tuple[Point, ...]
+    budget_fronts: tuple[BudgetFront, ...]
+    least_budget: float | None
+    """The least that meets the gap and `max_unmet`. None if not asked for, or if no budget does."""
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
+
+
+def generator_file(index: int) -> str:
+    """Where a plan folder keeps the generator of its community at `index`. Names may not be safe in paths."""
+    return f"generators/{index:03}.safetensors"
