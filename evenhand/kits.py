@@ -23,7 +23,9 @@ REQUEST = "request.pem"
 
 def write_private(path: Path, content: bytes | Document) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_file(path, content if isinstance(content, bytes) else tomli_w.dumps(content.plain()).encode(), 0o600)
+    write_file(
+        path, content if isinstance(content, bytes) else tomli_w.dumps(content.plain()).encode(), 0o600
+    )
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ def certify(
 ) -> None:
     """The authority's half of a kit. It holds no secret."""
     host = host_and_port(addresses[request.role])[0] if request.role in addresses else None
-    write_private(folder / kit.CERTIFICATE, authority.issue(request.name, request.role, request.key, lifetime, host))
+    write_private(
+        folder / kit.CERTIFICATE, authority.issue(request.name, request.role, request.key, lifetime, host)
+    )
     write_private(folder / kit.AUTHORITY, authority.certificate)
     write_private(folder / kit.SETTINGS, Settings(addresses=addresses))
 
@@ -100,7 +104,9 @@ def confirm_trustee(folder: Path, typed: str) -> None:
 def update_roster(folder: Path, changes: dict[str, str | None]) -> Roster:
     """Approve sites by fingerprint in the trustee's kit. `None` withdraws one."""
     sites = Roster.read(folder / kit.ROSTER).sites | changes
-    roster = Roster(sites={name: _as_fingerprint(typed) for name, typed in sites.items() if typed is not None})
+    roster = Roster(
+        sites={name: _as_fingerprint(typed) for name, typed in sites.items() if typed is not None}
+    )
     write_private(folder / kit.ROSTER, roster)
     return roster
 
@@ -108,5 +114,7 @@ def update_roster(folder: Path, changes: dict[str, str | None]) -> Roster:
 def _as_fingerprint(typed: str) -> str:
     digits = "".join(typed.lower().replace(":", "").split())
     if len(digits) != 64 or set(digits) - set("0123456789abcdef"):
-        raise InputError("A fingerprint has 64 hexadecimal digits. `evenhand fingerprint --kit DIR` prints one.")
+        raise InputError(
+            "A fingerprint has 64 hexadecimal digits. `evenhand fingerprint --kit DIR` prints one."
+        )
     return digits

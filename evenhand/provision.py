@@ -57,7 +57,9 @@ class Federation(Document):
             "community": self.communities,
             "operator": self.operators,
         }
-        return [(role, role) for role in services] + [(name, role) for role in listed for name in listed[role]]
+        return [(role, role) for role in services] + [
+            (name, role) for role in listed for name in listed[role]
+        ]
 
 
 class Revoked(Document):
@@ -79,7 +81,10 @@ def provision(file: Path, out: Path, renew: Collection[str] = (), revoke: Collec
     for name in (*renew, *revoke):
         if name not in roles:
             raise InputError(f"{file} does not list {name!r}. {suggest(name, roles)}")
-    sent = {name: Request.read(file.parent / path, name, roles[name]) for name, path in federation.requests.items()}
+    sent = {
+        name: Request.read(file.parent / path, name, roles[name])
+        for name, path in federation.requests.items()
+    }
     authority = _open_authority(out)
 
     revoked_file = out / AUTHORITY_FOLDER / "revoked.toml"
@@ -125,14 +130,18 @@ def introduce(members: Mapping[Path, Request]) -> None:
     operator also made confirm that key, and the roster approves every site.
     """
     listed = Members(
-        members=tuple(Member(name=it.name, role=it.role, fingerprint=fingerprint(it.key)) for it in members.values())
+        members=tuple(
+            Member(name=it.name, role=it.role, fingerprint=fingerprint(it.key)) for it in members.values()
+        )
     )
     sites = {folder: request for folder, request in members.items() if request.role == "client"}
     for folder, request in members.items():
         if request.role in ("coordinator", "planner"):
             write_private(folder / kit.MEMBERS, listed)
         if request.seal_key:
-            _introduce_trustee(folder, certificates.public_pem(request.seal_key), request.fingerprint, list(sites))
+            _introduce_trustee(
+                folder, certificates.public_pem(request.seal_key), request.fingerprint, list(sites)
+            )
             if (folder / kit.SEAL_KEY).exists():
                 update_roster(folder, {site.name: site.fingerprint for site in sites.values()})
 
@@ -153,7 +162,9 @@ def _open_authority(out: Path) -> Authority:
         authority = Authority.create()
         write_private(folder / kit.KEY, certificates.private_pem(authority.key))
         write_private(folder / kit.AUTHORITY, authority.certificate)
-    return Authority(certificates.load_key(kit.read_part(folder, kit.KEY)), kit.read_part(folder, kit.AUTHORITY))
+    return Authority(
+        certificates.load_key(kit.read_part(folder, kit.KEY)), kit.read_part(folder, kit.AUTHORITY)
+    )
 
 
 def _is_current(folder: Path, request: Request, addresses: dict[HubRole, str]) -> bool:

@@ -55,6 +55,8 @@ class Remote:
         if status.state != pb.JobStatus.DONE:
             raise error_for(status.exit_code, status.message)
         parts = defaultdict(list)
-        for part in self._link.call(lambda: list(self._stub.Download(pb.JobId(id=job_id), timeout=CALL_SECONDS))):
+        for part in self._link.call(
+            lambda: list(self._stub.Download(pb.JobId(id=job_id), timeout=CALL_SECONDS))
+        ):
             parts[part.name].append(part.content)
         return {name: b"".join(contents) for name, contents in parts.items()}

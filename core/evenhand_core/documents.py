@@ -28,7 +28,9 @@ class Document(BaseModel):
             return cls.model_validate(fields)
         except ValidationError as error:
             problems = (
-                f"{'.'.join(map(str, item['loc']))}: {item['msg']}".removeprefix(": ").replace("Value error, ", "")
+                f"{'.'.join(map(str, item['loc']))}: {item['msg']}".removeprefix(": ").replace(
+                    "Value error, ", ""
+                )
                 for item in error.errors()[:10]
             )
             raise InputError(f"{source} is not valid. {'; '.join(problems)}") from None

@@ -43,7 +43,9 @@ def write_folder(path: Path, files: Mapping[str, bytes]) -> None:
 def require_free(path: Path) -> None:
     """Refuse a path that holds anything. An empty folder is free."""
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise InputError(f"{path} already exists, and nothing was changed. Choose another --out, or remove it.")
+        raise InputError(
+            f"{path} already exists, and nothing was changed. Choose another --out, or remove it."
+        )
 
 
 def state_home() -> Path:

@@ -9,7 +9,9 @@ from evenhand_core.errors import EvenhandError
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # As process 1 of a container, it would be ignored.
+    signal.signal(
+        signal.SIGTERM, lambda *_: sys.exit(143)
+    )  # As process 1 of a container, it would be ignored.
     from evenhand.cli.app import app
 
     try:
@@ -20,5 +22,8 @@ def main() -> None:
         print(f"Error: {printable(error.for_owner())}", file=sys.stderr)
         sys.exit(error.exit_code)
     except OSError as error:
-        print(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}", file=sys.stderr)
+        print(
+            f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}",
+            file=sys.stderr,
+        )
         sys.exit(1)

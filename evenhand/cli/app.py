@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evenhand.cli import jobs, kits, plan, serve
+from evenhand.cli import check, demo, jobs, kits, plan, prepare, serve, train, use
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -43,6 +43,12 @@ def evenhand(
 
 
 for command in (
+    demo.demo,
+    prepare.split,
+    prepare.init,
+    train.train,
+    use.predict,
+    use.audit,
     plan.plan,
     plan.allocate,
     kits.provision,
@@ -56,6 +62,7 @@ for command in (
     serve.planner,
     serve.community,
     serve.health,
+    check.check,
     jobs.submit,
     jobs.status,
     jobs.cancel,

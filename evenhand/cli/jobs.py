@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from evenhand.remote import Remote
     from evenhand_proto.v1.operator_pb2 import JobStatus
 
-JobId = Annotated[str | None, typer.Argument(metavar="[JOB]", help="A job's ID, which may be left out if only one fits.")]
-Patience = Annotated[float, typer.Option(metavar="SECONDS", help="How long to keep dialling a silent service.")]
+JobId = Annotated[
+    str | None, typer.Argument(metavar="[JOB]", help="A job's ID, which may be left out if only one fits.")
+]
+Patience = Annotated[
+    float, typer.Option(metavar="SECONDS", help="How long to keep dialling a silent service.")
+]
 
 
 @contextmanager
@@ -31,7 +35,9 @@ def connect(kit: Path, job_id_or_kind: str, patience: float) -> Iterator["Remote
 def submit(
     job: Annotated[Path, typer.Argument(help="The job file.")],
     kit: KitFolder,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Wait, and download the result here.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Wait, and download the result here.")
+    ] = None,
     patience: Patience = 60,
     as_json: Json = False,
 ) -> None:
@@ -129,7 +135,9 @@ def _all_jobs(kit: Path, patience: float) -> list["JobStatus"]:
 def _only_job(kit: Path, patience: float, *states: str) -> str:
     fitting = [it.id for it in _all_jobs(kit, patience) if _plain(it)["state"] in states]
     if len(fitting) != 1:
-        raise InputError(f"Name the job. {len(fitting)} are {' or '.join(states)}: {', '.join(fitting[-10:])}")
+        raise InputError(
+            f"Name the job. {len(fitting)} are {' or '.join(states)}: {', '.join(fitting[-10:])}"
+        )
     return fitting[0]
 
 

@@ -48,7 +48,9 @@ def provision(
 def request(
     kit: KitFolder,
     role: Annotated[RoleName, typer.Option(help="A site's role is client.")],
-    name: Annotated[str | None, typer.Option(help="The name in the federation file. [default: the role]")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The name in the federation file. [default: the role]")
+    ] = None,
 ) -> None:
     """Make your own key, and a signing request to send to the operator.
 
@@ -82,7 +84,9 @@ def fingerprint(kit: KitFolder) -> None:
     say(certificates.fingerprint(key.public_key()))
 
 
-def trust(fingerprint: Annotated[str, typer.Argument(help="As the trustee told it to you.")], kit: KitFolder) -> None:
+def trust(
+    fingerprint: Annotated[str, typer.Argument(help="As the trustee told it to you.")], kit: KitFolder
+) -> None:
     """As a site, confirm the trustee's key. Get the fingerprint from the trustee, not the operator.
 
     \b

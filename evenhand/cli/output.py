@@ -11,7 +11,9 @@ import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 KitFolder = Annotated[Path, typer.Option("--kit", metavar="DIR", help="This participant's kit.")]
-Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Dial this, not the address in the kit.")]
+Address = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Dial this, not the address in the kit.")
+]
 
 
 def printable(text: str) -> str:
@@ -21,6 +23,10 @@ def printable(text: str) -> str:
 
 def say(text: str = "") -> None:
     print(printable(text), flush=True)
+
+
+def warn(text: str) -> None:
+    print(f"Warning: {printable(text)}", file=sys.stderr)
 
 
 def print_json(value: object) -> None:

@@ -18,7 +18,9 @@ Data = Annotated[Path, typer.Option(metavar="FILE", help="Its own records, which
 Listen = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="[default: every interface, on the port in the kit]")
 ]
-Metrics = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics, over plain HTTP.")]
+Metrics = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics, over plain HTTP.")
+]
 
 
 def serve(
@@ -118,5 +120,9 @@ def health(
     opened = Kit.open(kit)
     for hub in opened.hubs:
         with Link(opened, hub, patience=0, via=via) as link:
-            link.call(lambda: health_pb2_grpc.HealthStub(link.channel).Check(health_pb2.HealthCheckRequest(), timeout=5))
+            link.call(
+                lambda: health_pb2_grpc.HealthStub(link.channel).Check(
+                    health_pb2.HealthCheckRequest(), timeout=5
+                )
+            )
         say(f"The {hub} is serving.")

@@ -57,10 +57,14 @@ def run_locally(
     progress: Progress | None = None,
 ) -> dict[str, bytes]:
     """Run or resume `job` in a workspace, and return the files of its result."""
-    everyone = {folder / f"kit-{index}": it for index, it in enumerate([*participants, Participant(hub, hub)])}
+    everyone = {
+        folder / f"kit-{index}": it for index, it in enumerate([*participants, Participant(hub, hub)])
+    }
     operator, ready = folder / "kit-operator", folder / "ready"
     if not ready.exists():
-        provision_throwaway({operator: ("operator", "operator")} | {k: (p.name, p.role) for k, p in everyone.items()}, hub)
+        provision_throwaway(
+            {operator: ("operator", "operator")} | {k: (p.name, p.role) for k, p in everyone.items()}, hub
+        )
         for kit, participant in everyone.items():
             if participant.policy:
                 write_private(kit / POLICY, participant.policy)

@@ -48,7 +48,9 @@ def fingerprint(key: PublicKeyTypes) -> str:
 
 def subject(name: str, role: Role) -> x509.Name:
     """The name is a user ID, because a common name may not pass 64 bytes."""
-    return x509.Name([x509.NameAttribute(NameOID.USER_ID, name), x509.NameAttribute(NameOID.COMMON_NAME, role)])
+    return x509.Name(
+        [x509.NameAttribute(NameOID.USER_ID, name), x509.NameAttribute(NameOID.COMMON_NAME, role)]
+    )
 
 
 @dataclass(frozen=True)
@@ -84,12 +86,19 @@ class Authority:
     @classmethod
     def create(cls) -> Self:
         key = new_key()
-        name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"Evenhand {fingerprint(key.public_key())[:16]}")])
+        name = x509.Name(
+            [x509.NameAttribute(NameOID.COMMON_NAME, f"Evenhand {fingerprint(key.public_key())[:16]}")]
+        )
         draft = _draft(name, name, key.public_key(), timedelta(days=20 * 365))
         return cls(key, _sign(draft.add_extension(x509.BasicConstraints(True, 0), critical=True), key))
 
     def issue(
-        self, name: str, role: Role, key: CertificatePublicKeyTypes, lifetime: timedelta, host: str | None = None
+        self,
+        name: str,
+        role: Role,
+        key: CertificatePublicKeyTypes,
+        lifetime: timedelta,
+        host: str | None = None,
     ) -> bytes:
         """Only a certificate issued with a `host` can act as a server."""
         issuer = x509.load_pem_x509_certificate(self.certificate).subject
@@ -113,7 +122,9 @@ def _draft(
     holder: x509.Name, issuer: x509.Name, key: CertificatePublicKeyTypes, lifetime: timedelta
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
-    return x509.CertificateBuilder(issuer, holder, key, x509.random_serial_number(), now - CLOCK_SKEW, now + lifetime)
+    return x509.CertificateBuilder(
+        issuer, holder, key, x509.random_serial_number(), now - CLOCK_SKEW, now + lifetime
+    )
 
 
 def _sign(draft: x509.CertificateBuilder, key: SigningKey) -> bytes:

@@ -55,7 +55,9 @@ class RunningJob:
         self._progress = (progress, fraction)
         self._queue.report(self.id, progress, fraction, [])
 
-    def wait(self, changed: threading.Condition, absent: Callable[[], Collection[str]], seconds: float) -> list[str]:
+    def wait(
+        self, changed: threading.Condition, absent: Callable[[], Collection[str]], seconds: float
+    ) -> list[str]:
         """Wait until nobody is `absent`, or for `seconds`, and return those who still are.
 
         `absent` is called with `changed` held. Meanwhile `status` names them, and a cancelled job raises.
@@ -84,7 +86,10 @@ class Hub:
         self.server = grpc.server(ThreadPoolExecutor(MAX_CALLS), options=_SERVER)
 
     def serve(
-        self, listening: Listening, admit: Callable[[Job], Job], run: Callable[[RunningJob], Mapping[str, bytes]]
+        self,
+        listening: Listening,
+        admit: Callable[[Job], Job],
+        run: Callable[[RunningJob], Mapping[str, bytes]],
     ) -> NoReturn:
         """`admit` validates and completes a submitted job; `run` turns one into the files of its result."""
         add_OperatorServicer_to_server(OperatorApi(self.members, self.queue, admit), self.server)
@@ -110,4 +115,6 @@ class Hub:
         try:
             return self.server.add_secure_port(address, credentials)
         except RuntimeError:
-            raise InputError(f"Cannot listen on {address}. Is the port in use? Choose another with --listen.") from None
+            raise InputError(
+                f"Cannot listen on {address}. Is the port in use? Choose another with --listen."
+            ) from None

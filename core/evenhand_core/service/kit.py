@@ -68,7 +68,9 @@ class Kit:
         if fingerprint(key.public_key()) != identity.fingerprint:
             raise InputError(f"{CERTIFICATE} in {folder} was not issued for the {KEY} beside it.")
         if roles and identity.role not in roles:
-            raise RefusedError(f"The kit in {folder} has the role {identity.role}; this needs {' or '.join(roles)}.")
+            raise RefusedError(
+                f"The kit in {folder} has the role {identity.role}; this needs {' or '.join(roles)}."
+            )
         if identity.expired:
             raise RefusedError(
                 f"The certificate of {identity.name} expired on {identity.expires:%Y-%m-%d}. "

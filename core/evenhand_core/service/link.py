@@ -86,7 +86,10 @@ class Link:
         context.load_cert_chain(self.kit.folder / CERTIFICATE, self.kit.folder / KEY)
         place = f"The {self.hub} at {self.address}"
         try:
-            with socket.create_connection(host_and_port(self.address), 3) as raw, context.wrap_socket(raw) as tls:
+            with (
+                socket.create_connection(host_and_port(self.address), 3) as raw,
+                context.wrap_socket(raw) as tls,
+            ):
                 certificate = x509.load_der_x509_certificate(tls.getpeercert(binary_form=True) or b"")
         except ssl.SSLCertVerificationError as error:
             return RefusedError(
@@ -94,7 +97,9 @@ class Link:
                 "It has expired, or belongs to another federation."
             )
         except OSError as error:
-            return UnreachableError(f"{place} does not answer ({error}). Check that it runs and the port is open.")
+            return UnreachableError(
+                f"{place} does not answer ({error}). Check that it runs and the port is open."
+            )
         names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
         named = str(names[0].value)
         if named.lower() != self.host.lower():

@@ -21,7 +21,9 @@ class _Jobs(Collector):
         for name, state in JobStatus.State.items()[1:]:
             by_state.add_metric([name.lower()], sum(job.state == state for job in jobs))
         yield by_state
-        yield GaugeMetricFamily("evenhand_progress", "Share done of the running job", sum(j.fraction for j in jobs))
+        yield GaugeMetricFamily(
+            "evenhand_progress", "Share done of the running job", sum(j.fraction for j in jobs)
+        )
         absent = sum(len(job.waiting_for) for job in jobs)
         yield GaugeMetricFamily("evenhand_waiting_for", "Participants that the running job waits for", absent)
 

@@ -36,10 +36,14 @@ class JobQueue:
             ).fetchone()
             job_id, state = earlier or (f"{job.WhichOneof('kind')}-{secrets.token_hex(6)}", JobStatus.STOPPED)
             if state == JobStatus.STOPPED:
-                (waiting,) = database.execute("SELECT count(*) FROM jobs WHERE state IN (?, ?)", OPEN).fetchone()
+                (waiting,) = database.execute(
+                    "SELECT count(*) FROM jobs WHERE state IN (?, ?)", OPEN
+                ).fetchone()
                 if waiting >= MAX_QUEUED_JOBS:
                     raise RefusedError(f"{MAX_QUEUED_JOBS} jobs are waiting, which is the limit. Cancel one.")
-                database.execute("REPLACE INTO jobs VALUES (?, ?, ?, 0, '')", (job_id, content, JobStatus.QUEUED))
+                database.execute(
+                    "REPLACE INTO jobs VALUES (?, ?, ?, 0, '')", (job_id, content, JobStatus.QUEUED)
+                )
             database.execute("INSERT OR IGNORE INTO submissions VALUES (?, ?)", (token, job_id))
             self._changed.notify_all()
         return str(job_id)
@@ -55,7 +59,9 @@ class JobQueue:
     def finish(self, job_id: str, files: Mapping[str, bytes]) -> None:
         with self._changed:
             with self._database.transaction() as database:
-                database.executemany("REPLACE INTO files VALUES (?, ?, ?)", [(job_id, *file) for file in files.items()])
+                database.executemany(
+                    "REPLACE INTO files VALUES (?, ?, ?)", [(job_id, *file) for file in files.items()]
+                )
             self._move(job_id, OPEN, JobStatus.DONE)
 
     def fail(self, job_id: str, error: EvenhandError) -> None:
@@ -63,11 +69,15 @@ class JobQueue:
         self._move(job_id, (JobStatus.RUNNING,), state, error.exit_code, str(error))
 
     def cancel(self, job_id: str) -> None:
-        self._move(job_id, (*OPEN, JobStatus.STOPPED), JobStatus.CANCELLED, 1, "The operator cancelled the job.")
+        self._move(
+            job_id, (*OPEN, JobStatus.STOPPED), JobStatus.CANCELLED, 1, "The operator cancelled the job."
+        )
 
     def report(self, job_id: str, progress: str, fraction: float, waiting_for: list[str]) -> None:
         with self._changed:
-            self._progress = {job_id: JobStatus(progress=progress, fraction=fraction, waiting_for=waiting_for)}
+            self._progress = {
+                job_id: JobStatus(progress=progress, fraction=fraction, waiting_for=waiting_for)
+            }
             self._changed.notify_all()
 
     def status(self, job_id: str) -> JobStatus:
@@ -95,11 +105,17 @@ class JobQueue:
             raise InputError(f"{job_id} has no result: it is {JobStatus.State.Name(state).lower()}.")
         return self._database.run("SELECT name, content FROM files WHERE id = ?", job_id)
 
-    def _move(self, job_id: str, sources: tuple[int, ...], state: int, exit_code: int = 0, message: str = "") -> None:
+    def _move(
+        self, job_id: str, sources: tuple[int, ...], state: int, exit_code: int = 0, message: str = ""
+    ) -> None:
         with self._changed:
             if self.status(job_id).state in sources:
                 self._database.run(
-                    "UPDATE jobs SET state = ?, exit_code = ?, message = ? WHERE id = ?", state, exit_code, message, job_id
+                    "UPDATE jobs SET state = ?, exit_code = ?, message = ? WHERE id = ?",
+                    state,
+                    exit_code,
+                    message,
+                    job_id,
                 )
                 log("job", id=job_id, state=JobStatus.State.Name(state).lower(), message=message)
                 self._changed.notify_all()

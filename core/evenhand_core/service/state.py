@@ -21,7 +21,9 @@ def exclusive(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(f"Another Evenhand process is using {folder}. Wait for it, or stop it.") from None
+            raise InputError(
+                f"Another Evenhand process is using {folder}. Wait for it, or stop it."
+            ) from None
         yield
 
 

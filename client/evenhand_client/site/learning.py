@@ -1,0 +1,77 @@
+"""One round of local training, for all of the round's candidates at once.
+
+The loss is the Lagrangian of the fairness-constrained problem, in the cost-sensitive form of Agarwal
+et al.: a row whose gain is c has the target c > 0 and the weight |c|.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from evenhand_core.training import Floats, Ints
+from evenhand_core.training.encoding import Rows
+from evenhand_core.training.network import Ramps, forward, side_by_side, sigmoid
+
+STEPS = 24  # The same at every site, so that a large one does not pull further than its weight.
+SMALLEST_BATCH, LARGEST_BATCH = 64, 2048
+PRIOR = 15.0  # The L2 penalty on the whole federation's loss, so it fades as rows grow.
+_MOMENTUM, _MEMORY = 0.8, 0.99
+
+Penalty = Callable[[Floats, Ints], Floats]
+"""From a batch's logits and row indices to a further gradient for each logit."""
+
+
+def gradient(ramps: Ramps, weights: Floats, rows: Rows, pull: Callable[[Floats], Floats]) -> Floats:
+    """Backpropagation. `pull` turns logits, shape (models, rows), into the loss's gradient for each."""
+    layers, inputs, result = ramps.network.layers(weights), rows.matrix(), np.empty_like(weights)
+    first, first_bias, second, second_bias, third, third_bias = ramps.network.layers(result)
+    hidden1, hidden2, logits = forward(inputs, ramps.apply(side_by_side(layers[0].copy())), layers)
+    ones = np.ones((1, len(rows)), weights.dtype)
+
+    back3 = pull(logits)[..., None]
+    third[:], third_bias[:] = hidden2.mT @ back3, ones @ back3
+    back2 = back3 * layers[4].mT
+    back2 *= hidden2 > 0
+    second[:], second_bias[:] = hidden1.mT @ back2, ones @ back2
+    back1 = back2 @ layers[2].mT
+    back1 *= hidden1 > 0
+    wide = ramps.apply(inputs.T @ side_by_side(back1), backward=True)
+    first[:], first_bias[:] = wide.reshape(len(wide), len(weights), -1).transpose(1, 0, 2), ones @ back1
+    return result
+
+
+def cost_sensitive(logits: Floats, gains: Floats) -> Floats:
+    """The gradient of the mean weighted cross-entropy."""
+    return (sigmoid(logits) * np.abs(gains) - np.maximum(gains, 0)) / gains.shape[1]  # type: ignore[no-any-return]
+
+
+def train(
+    ramps: Ramps,
+    starts: Floats,
+    learning_rates: Floats,
+    rows: Rows,
+    gains: Floats,
+    federation_rows: int,
+    random: np.random.Generator,
+    penalty: Penalty | None = None,
+) -> Floats:
+    """Adam from `starts`. `gains` is (candidates, rows), and every candidate sees the same batches."""
+    size = min(len(rows), int(np.clip(len(rows) / STEPS, SMALLEST_BATCH, LARGEST_BATCH)))
+    epochs = [random.permutation(len(rows)) for _ in range(-(-size * STEPS // len(rows)))]
+    batches = np.concatenate(epochs)[: size * STEPS].reshape(STEPS, size)
+    gains = (gains / np.maximum(np.abs(gains).mean(1, keepdims=True), 1e-12)).astype(np.float32)
+    weights, rates = starts.copy(), learning_rates[:, None].astype(np.float32)
+    mean, square = np.zeros_like(weights), np.zeros_like(weights)
+    for step, batch in enumerate(batches, 1):
+
+        def pull(logits: Floats, batch: Ints = batch) -> Floats:
+            loss = cost_sensitive(logits, gains[:, batch])
+            return loss + penalty(logits, batch) if penalty else loss
+
+        slope = gradient(ramps, weights, rows[batch], pull)
+        slope += min(PRIOR / federation_rows, 0.02) * weights
+        mean += (1 - _MOMENTUM) * (slope - mean)
+        square += (1 - _MEMORY) * (slope * slope - square)
+        unbiased = (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+        weights -= rates * unbiased * mean / (np.sqrt(square) + 1e-6)
+    return weights

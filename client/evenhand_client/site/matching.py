@@ -1,0 +1,53 @@
+"""Propensity matching for FACE (equations 8 and 9), within one site, in O(n log n)."""
+
+import math
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from evenhand_core.training import Floats, Ints
+from evenhand_core.training.cells import UNMATCHED
+from evenhand_core.training.encoding import Rows
+
+SUPPORT = math.log(19)  # A row whose odds of its group are 19 times the site's, either way, has no real peer.
+CALIPER = 0.2  # In standard deviations of the logit.
+REUSE = 5  # A row may be the match of this many, times the ratio of the groups' sizes.
+
+
+def matched_outcomes(rows: Rows, groups: Ints, labels: Ints, first_held: int, seed: int) -> Ints:
+    """The label of each row's nearest neighbour in the other group, or `UNMATCHED`.
+
+    Held rows match among themselves, so that none of their labels reaches training.
+    """
+    outcomes, known = np.full(len(groups), UNMATCHED), np.flatnonzero(groups < 2)
+    if len(np.unique(groups[known])) < 2:
+        return outcomes
+    inputs = rows.matrix()
+    model = LogisticRegression(C=0.3, class_weight="balanced", max_iter=500, tol=1e-3)
+    logits = model.fit(inputs[known], groups[known]).decision_function(inputs)
+    caliper = CALIPER * logits[known].std() + 1e-5
+    logits = logits + np.random.default_rng(seed).normal(
+        0, 1e-6, len(logits)
+    )  # Spreads matches over equal rows.
+    supported = known[np.abs(logits[known]) <= SUPPORT]
+    for pool in (supported[supported < first_held], supported[supported >= first_held]):
+        for group in (0, 1):
+            own, others = pool[groups[pool] == group], pool[groups[pool] != group]
+            if len(own) and len(others):
+                matches = nearest(
+                    logits[own], logits[others], caliper, REUSE * math.ceil(len(own) / len(others))
+                )
+                outcomes[own[matches >= 0]] = labels[others[matches[matches >= 0]]]
+    return outcomes
+
+
+def nearest(scores: Floats, candidates: Floats, caliper: float, reuse: int) -> Ints:
+    """For each score, the index of the nearest candidate. -1 if it is too far, or `reuse` nearer ones took it."""
+    order = np.argsort(candidates)
+    ranked = candidates[order]
+    matches = np.searchsorted((ranked[1:] + ranked[:-1]) / 2, scores)
+    distances = np.abs(ranked[matches] - scores)
+    queue = np.lexsort((distances, matches))
+    turn = np.empty(len(scores), int)
+    turn[queue] = np.arange(len(scores)) - np.searchsorted(matches[queue], matches[queue])
+    return np.where((distances <= caliper) & (turn < reuse), order[matches], -1)

@@ -1,0 +1,37 @@
+"""What every data holder's policy.toml can say: which columns may be read, and how its file spells them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from evenhand_core.documents import Document
+from evenhand_core.errors import RefusedError
+from evenhand_core.tables import ReadOptions, Table, fold, read_table
+
+
+class DataPolicy(Document):
+    format: Literal[1] = 1
+    allowed_columns: tuple[str, ...] | None = None
+    """The job's names for the columns that may be read. None allows any."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """From the file's own headers to the job's."""
+    values: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """For a column, by the job's name, from the file's own values to the job's."""
+    reading: ReadOptions = ReadOptions()
+
+    def permit_columns(self, needed: Sequence[str]) -> None:
+        allowed = set(map(fold, needed if self.allowed_columns is None else self.allowed_columns))
+        if barred := [name for name in needed if fold(name) not in allowed]:
+            raise RefusedError(f"The allowed_columns in its policy.toml do not include {', '.join(barred)}.")
+
+    def load(
+        self, data: Path, needed: Sequence[str], missing: Sequence[str] = (), name: str | None = None
+    ) -> Table:
+        """The file in the job's words."""
+        own = {fold(theirs): header for header, theirs in self.columns.items()}
+        options = replace(self.reading, missing=(*self.reading.missing, *missing))
+        table = read_table(data, options, expect=[own.get(fold(it), it) for it in needed], name=name)
+        return table.mapped(self.columns, self.values)

@@ -1,0 +1,47 @@
+"""The dialling end of secure sums, for sites and the trustee."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from evenhand_core.service.link import CALL_SECONDS, Link
+from evenhand_core.service.logs import log, shareable
+from evenhand_proto.v1 import sums_pb2 as pb
+from evenhand_proto.v1.sums_pb2_grpc import SumsStub
+
+T = TypeVar("T")
+_PART_BYTES = 512 << 10
+
+
+def parts(step: pb.StepId, words: memoryview, envelope: pb.Envelope | None = None) -> Iterator[pb.SharePart]:
+    content = words.cast("B")
+    yield pb.SharePart(step=step, envelope=envelope, words=bytes(content[:_PART_BYTES]))
+    for start in range(_PART_BYTES, len(content), _PART_BYTES):
+        yield pb.SharePart(words=bytes(content[start : start + _PART_BYTES]))
+
+
+class SumsLink:
+    def __init__(self, link: Link) -> None:
+        self._link, self._stub = link, SumsStub(link.channel)
+
+    def next_step(self) -> pb.Step:
+        return self._await(lambda: self._stub.NextStep(pb.Poll(), timeout=CALL_SECONDS))
+
+    def next_unmasking(self) -> pb.Unmasking:
+        return self._await(lambda: self._stub.NextUnmasking(pb.Poll(), timeout=CALL_SECONDS))
+
+    def send_share(self, step: pb.StepId, envelope: pb.Envelope, words: memoryview) -> None:
+        self._link.call(lambda: self._stub.SendShare(parts(step, words, envelope), timeout=CALL_SECONDS))
+
+    def send_mask_total(self, step: pb.StepId, words: memoryview) -> None:
+        self._link.call(lambda: self._stub.SendMaskTotal(parts(step, words), timeout=CALL_SECONDS))
+
+    def decline(self, step: pb.StepId, error: Exception) -> None:
+        safe = shareable(error)
+        log("declined", run=step.run, step=step.number, cause=safe)
+        refusal = pb.Refusal(step=step, exit_code=safe.exit_code, message=str(safe))
+        self._link.call(lambda: self._stub.Decline(refusal, timeout=CALL_SECONDS))
+
+    def _await(self, poll: Callable[[], Iterable[T]]) -> T:
+        while not (work := self._link.call(lambda: list(poll()))):
+            pass
+        return work[0]

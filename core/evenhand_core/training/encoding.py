@@ -1,0 +1,106 @@
+"""One encoding for all sites: each row becomes a few weighted slots of a long sparse vector.
+
+A numeric or date column has a block of `BLOCK` slots, one for each knot and the last for "missing".
+A value is shared between the two knots around it. These blocks come first. Then each category column
+has slots for "other", "missing" and each listed category.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from evenhand_core.tables import Column, Table, fold
+from evenhand_core.training import Floats, Ints
+from evenhand_core.training.job import InputColumn, TrainJob
+from evenhand_proto.v1.training_pb2 import Knots
+
+BLOCK = 32
+MAX_KNOTS = MISSING_SLOT = BLOCK - 1
+OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`slots` and `shares` have one line for each row: two entries a numeric column, then one a category."""
+
+    slots: Ints
+    shares: Floats
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    def __getitem__(self, which: slice | Ints) -> "Rows":
+        return Rows(self.slots[which], self.shares[which], self.width)
+
+    def matrix(self) -> csr_array:
+        starts = np.arange(len(self) + 1, dtype=np.int32) * np.int32(self.slots.shape[1])
+        return csr_array((self.shares.ravel(), self.slots.ravel(), starts), shape=(len(self), self.width))
+
+
+def numeric_columns(job: TrainJob) -> list[InputColumn]:
+    return [column for column in job.columns if column.kind != "category"]
+
+
+def figures(table: Table, column: InputColumn) -> Floats:
+    cells = table.column(column.name)
+    return cells.dates() if column.kind == "date" else cells.numbers()
+
+
+def index_in(cells: Column, listed: tuple[str, ...], *, unlisted: int, missing: int, first: int = 0) -> Ints:
+    """Each row's place in `listed`, counted from `first`."""
+    codes, values = cells.categories()
+    places = {fold(value): place for place, value in enumerate(listed, first)}
+    return np.array([*(places.get(value, unlisted) for value in values), missing], np.int32)[codes]
+
+
+def knots_from(message: Knots) -> tuple[tuple[float, ...], ...]:
+    return tuple(tuple(column.values) for column in message.columns)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    job: TrainJob
+    knots: tuple[tuple[float, ...], ...]
+    """For each numeric column, from 1 to `MAX_KNOTS` rising values."""
+
+    @cached_property
+    def spans(self) -> dict[str, range]:
+        """Each column's slots, in slot order."""
+        spans, start = {}, 0
+        for column in sorted(self.job.columns, key=lambda column: column.kind == "category"):
+            size = FIRST_CATEGORY + len(column.categories) if column.kind == "category" else BLOCK
+            spans[column.name] = range(start, start + size)
+            start += size
+        return spans
+
+    @cached_property
+    def width(self) -> int:
+        return sum(map(len, self.spans.values()))
+
+    def knots_message(self) -> Knots:
+        return Knots(columns=[Knots.Column(values=values) for values in self.knots])
+
+    def encode(self, table: Table, dtype: type[np.floating] = np.float32) -> Rows:
+        shape = (len(self.job.columns) + len(self.knots), table.rows)
+        slots, shares = np.empty(shape, np.int32), np.ones(shape, dtype)
+        for index, (column, knots) in enumerate(zip(numeric_columns(self.job), self.knots, strict=True)):
+            values = figures(table, column)
+            place = np.where(np.isnan(values), MISSING_SLOT, np.interp(values, knots, np.arange(len(knots))))
+            pair = slice(2 * index, 2 * index + 2)
+            slots[pair], shares[pair] = between_knots(place, index)
+        categorical = (column for column in self.job.columns if column.kind == "category")
+        for line, column in enumerate(categorical, 2 * len(self.knots)):
+            cells, start = table.column(column.name), self.spans[column.name].start
+            slots[line] = start + index_in(
+                cells, column.categories, unlisted=OTHER, missing=MISSING, first=FIRST_CATEGORY
+            )
+        return Rows(np.ascontiguousarray(slots.T), np.ascontiguousarray(shares.T), self.width)
+
+
+def between_knots(place: Floats, block: int) -> tuple[list[Ints], list[Floats]]:
+    """The two slots, and their shares, of fractional places in one block."""
+    lower = np.minimum(place.astype(np.int32), MISSING_SLOT - 1)
+    return [lower + block * BLOCK, lower + block * BLOCK + 1], [1 - (place - lower), place - lower]

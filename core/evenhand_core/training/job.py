@@ -1,0 +1,149 @@
+"""A training job: the public schema and the settings. Every participant may read all of it."""
+
+import math
+from itertools import pairwise, product
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from evenhand_core.documents import Document
+from evenhand_core.tables.text import fold
+
+MAX_COLUMNS = 500
+MAX_CATEGORIES = 10_000
+MAX_GROUPS = 64
+MAX_SITES = 1_000
+KERNELS = 200  # Of Agnostic-Fair.
+
+
+def _as_typed(word: object) -> object:
+    if not isinstance(word, str):
+        return word
+    return "-".join(word.lower().replace("_", " ").split()).replace("equalised", "equalized")
+
+
+Method = Literal["fairtrade", "fedavg", "ff-smote", "agnostic-fair", "fedfb", "fairfed"]
+NotionName = Literal["demographic-parity", "equal-opportunity", "equalized-odds", "face"]
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
+
+
+def _repeated(values: tuple[str, ...] | list[str]) -> list[str]:
+    return [a for a, b in pairwise(sorted(map(fold, values))) if a == b]
+
+
+class InputColumn(Document):
+    name: str
+    kind: Annotated[Literal["number", "date", "category"], BeforeValidator(_as_typed)]
+    categories: tuple[Text, ...] = ()
+    """Any value not listed is "other". For a number, they matter only if it is the label or sensitive."""
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if repeated := _repeated(self.categories):
+            raise ValueError(f"{self.name} lists {repeated[0]!r} twice")
+        return self
+
+
+class SensitiveColumn(Document):
+    name: str
+    values: tuple[Text, ...] = Field(min_length=1)
+    advantaged: tuple[Text, ...] = ()
+    """If any column has these, the groups are the rows that match in every such column, and the rest."""
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if repeated := _repeated(self.values):
+            raise ValueError(f"{self.name} lists {repeated[0]!r} twice")
+        if strangers := set(map(fold, self.advantaged)) - set(map(fold, self.values)):
+            raise ValueError(
+                f"the advantaged value {strangers.pop()!r} is not among the values of {self.name}"
+            )
+        return self
+
+
+class Settings(Document):
+    """What a job and the file that it is written in have in common."""
+
+    kind: Literal["train"] = "train"
+    label: str
+    positive: Text
+    negative: tuple[Text, ...] = ()
+    """The label's other values. A site refuses a label that is in neither list."""
+    favorable: Text | None = None
+    """The outcome that people want, if it is not the positive one."""
+    method: Annotated[Method, BeforeValidator(_as_typed)] = "fairtrade"
+    notion: Annotated[NotionName, BeforeValidator(_as_typed)] = "demographic-parity"
+    max_gap: float = Field(0.01, gt=0, le=1)
+    cost_ratio: float | None = Field(None, ge=1e-3, le=1e3)
+    """What a missed positive costs, in false alarms. Without it, both classes count equally."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    missing: tuple[str, ...] = ()
+    """More cells that mean "no value"."""
+    sites: tuple[str, ...] = Field((), max_length=MAX_SITES)
+    """The cohort. If empty, every site that the coordinator knows."""
+    wait_seconds: float = Field(600, gt=0)
+    """How long one step waits for an absent participant."""
+    continue_without_lost_sites: bool = False
+    """After that wait, start again with the others, if their policies consent."""
+    left_out: dict[str, str] = Field(default_factory=dict)
+    """Columns that are not inputs, each with the reason. For the reader only."""
+
+
+class TrainJob(Settings):
+    negative: tuple[Text, ...] = Field(min_length=1)
+    sensitive: tuple[SensitiveColumn, ...] = Field(min_length=1)
+    columns: tuple[InputColumn, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        labels = [self.positive, *self.negative]
+        for names in (
+            labels,
+            [self.label, *(column.name for column in self.columns)],
+            [self.label, *(column.name for column in self.sensitive)],
+        ):
+            if repeated := _repeated(names):
+                raise ValueError(f"{repeated[0]!r} is given twice, or in two roles")
+        if self.favorable is not None and fold(self.favorable) not in map(fold, labels):
+            raise ValueError(f"the favorable outcome {self.favorable!r} is not one of {', '.join(labels)}")
+        if sum(len(column.categories) for column in self.columns) > MAX_CATEGORIES:
+            raise ValueError(
+                f"the columns have over {MAX_CATEGORIES:,} categories in all, which is the limit"
+            )
+        groups = 2 if self.has_advantaged else math.prod(len(column.values) for column in self.sensitive)
+        if not 2 <= groups <= MAX_GROUPS:
+            raise ValueError(
+                f"a job needs from 2 to {MAX_GROUPS} groups, and the sensitive columns make {groups}"
+            )
+        if groups > 2 and (self.notion == "face" or self.method == "agnostic-fair"):
+            raise ValueError("face and agnostic-fair compare two groups; name one side with --advantaged")
+        if self.notion != "demographic-parity" and self.method in ("agnostic-fair", "fedfb"):
+            raise ValueError(f"{self.method} works only with demographic-parity")
+        return self
+
+    @property
+    def has_advantaged(self) -> bool:
+        return any(column.advantaged for column in self.sensitive)
+
+    @property
+    def groups(self) -> list[str]:
+        if self.has_advantaged:
+            return [
+                ", ".join(" or ".join(c.advantaged) for c in self.sensitive if c.advantaged),
+                "everyone else",
+            ]
+        return [", ".join(values) for values in product(*(column.values for column in self.sensitive))]
+
+    @property
+    def wanted(self) -> int:
+        """The class, 1 or 0, that people want."""
+        return int(self.favorable is None or fold(self.favorable) == fold(self.positive))
+
+    @property
+    def inputs(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def needed(self) -> list[str]:
+        """Every column that the job reads."""
+        return list(dict.fromkeys([self.label, *(column.name for column in self.sensitive), *self.inputs]))

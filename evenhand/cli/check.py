@@ -1,0 +1,67 @@
+"""The command that a data holder runs before joining."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenhand.cli.output import Address, KitFolder, say
+from evenhand.cli.serve import Data
+from evenhand_core.errors import EvenhandError, InputError
+
+
+def check(
+    kit: KitFolder,
+    data: Data,
+    job: Annotated[Path, typer.Option(metavar="FILE", help="The job that you are asked to join.")],
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A community's state, to check its ledger.")
+    ] = None,
+    address: Address = None,
+) -> None:
+    """Test a site's or community's connection, certificate and columns, and say what will leave.
+
+    \b
+    Example:
+      evenhand check --kit north-kit --data patients.csv --job job.toml
+    """
+    from evenhand.cli.kinds import read_job
+    from evenhand.remote import Remote
+    from evenhand_client.community.check import check_community
+    from evenhand_client.site.check import check_site
+    from evenhand_client.site.service import confirmed_trustee
+    from evenhand_core.planning.job import PlanJob
+    from evenhand_core.service.certificates import fingerprint
+    from evenhand_core.service.kit import Kit
+    from evenhand_core.service.link import Link
+    from evenhand_core.training.job import TrainJob
+
+    opened, message = Kit.open(kit, "client", "community", address=address), read_job(job)
+    who, [hub] = opened.identity, opened.hubs
+    if message.HasField("plan") != (who.role == "community"):
+        raise InputError(f"{job} is a {message.WhichOneof('kind')} job, which a {who.role} takes no part in.")
+    say(f"Certificate: {who.name}, a {who.role}, valid until {who.expires:%Y-%m-%d}.")
+
+    def connection() -> list[str]:
+        with Link(opened, hub, patience=0) as link:
+            return [f"Connection: the {hub} at {link.address} knows you as {Remote(link).hello().name}."]
+
+    checks: list[Callable[[], list[str]]] = [connection]
+    if who.role == "community":
+        checks.append(
+            lambda: check_community(opened, data, PlanJob.from_message(message.plan).residents, state)
+        )
+    else:
+        checks.append(lambda: [f"Trustee: you confirmed the key {fingerprint(confirmed_trustee(opened))}."])
+        checks.append(lambda: check_site(opened, data, TrainJob.from_message(message.train)))
+    exit_code = 0
+    for run in checks:
+        try:
+            say("\n".join(run()))
+        except EvenhandError as error:
+            say(f"PROBLEM: {error.for_owner()}")
+            exit_code = exit_code or error.exit_code
+    if exit_code:
+        raise typer.Exit(exit_code)
+    say("Ready to join.")

@@ -1,0 +1,42 @@
+"""Both jobs on the Adult data, with nothing to prepare."""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenhand.cli.output import say
+from evenhand.cli.train import train
+from evenhand.cli.use import audit
+
+
+def demo(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder. [default: evenhand-demo]")
+    ] = None,
+) -> None:
+    """Train a fair model on UCI Adult across three sites, then plan grants for eight communities.
+
+    \b
+    Example:
+      evenhand demo --out demo
+    """
+    from evenhand.adult import adult_table
+    from evenhand.training.split import TEST, deal, write_files
+    from evenhand_core.files import require_free
+    from evenhand_core.tables import write_csv
+
+    folders = (Path("evenhand-demo" if number == 1 else f"evenhand-demo-{number}") for number in count(1))
+    out = out or next(folder for folder in folders if not folder.exists())
+    require_free(out)
+    say(
+        "1. Train: predict income over $50K from UCI Adult (Becker and Kohavi), equally often for women and men.\n"
+    )
+    table, test = adult_table(), out / f"{TEST}.csv"
+    write_files(table, deal(table, sites=3), out / "sites")
+    write_csv(test, [{column.name: column for column in adult_table(test=True).columns}])
+    sites = sorted((out / "sites").iterdir())
+    train(sites, out / "run", label="income", positive=">50K", sensitive=["sex"], max_gap=0.005)
+    say("\nUCI's own test file, which no site holds:")
+    audit(out / "run", [test])

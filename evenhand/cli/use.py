@@ -1,0 +1,112 @@
+"""Commands that use a finished run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenhand.cli import reading
+from evenhand.cli.output import Json, print_json, progress, say, warn
+from evenhand.cli.train import AllowTwo
+from evenhand_core.errors import InputError
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+ModelId = Annotated[
+    str | None, typer.Option(metavar="ID", help="Any model of the front. [default: the chosen one]")
+]
+
+
+def predict(
+    run: RunFolder,
+    data: Annotated[Path, typer.Argument(help="The rows to decide on. No label or group is needed.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new CSV file.")],
+    model: ModelId = None,
+    copy_column: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Copy this to the output. Repeatable.")
+    ] = None,
+    columns: reading.Columns = None,
+    missing: reading.Missing = None,
+    decimal: reading.DecimalMark = None,
+    day_first: reading.DayFirst = None,
+    encoding: reading.Encoding = None,
+    sheet: reading.Sheet = None,
+    as_json: Json = False,
+) -> None:
+    """Write a prediction (0 or 1) and a score for each row. The score ranks rows; it is not a probability.
+
+    \b
+    Example:
+      evenhand predict run applicants.csv --copy-column id --out decisions.csv
+    """
+    from evenhand.training.predict import predict_file
+    from evenhand.training.run import Run
+    from evenhand_core.files import require_free
+
+    require_free(out)
+    chosen = Run.load(run).model(model)
+    options = reading.read_options(columns, missing, decimal, day_first, encoding, sheet)
+    done = predict_file(chosen, data, out, options, copy_column or ())
+    for name, share in done.unfamiliar.items():
+        warn(f"{share:.0%} of the values of {name} are new to the model. Are they spelled as in training?")
+    if as_json:
+        print_json({"model": chosen.id, "rows": done.rows, "positive": done.positive, "out": str(out)})
+    else:
+        say(f"Model {chosen.id} decided {done.rows:,} rows, {done.positive:,} of them positive. Wrote {out}.")
+
+
+def audit(
+    run: RunFolder,
+    data: Annotated[
+        list[Path] | None,
+        typer.Argument(help="A labelled table, or one for each site to audit without pooling."),
+    ] = None,
+    model: ModelId = None,
+    notion: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the run's notion]")] = None,
+    kit: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="An operator's kit, to audit on a running federation.")
+    ] = None,
+    allow_two_sites: AllowTwo = False,
+    columns: reading.Columns = None,
+    missing: reading.Missing = None,
+    decimal: reading.DecimalMark = None,
+    day_first: reading.DayFirst = None,
+    encoding: reading.Encoding = None,
+    sheet: reading.Sheet = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a model's accuracy and gap on labelled rows, with intervals.
+
+    \b
+    Examples:
+      evenhand audit run test.csv
+      evenhand audit run north.csv south.csv east.csv
+      evenhand audit run --kit kits/operator
+    """
+    from evenhand.cli.summary import show_audit
+    from evenhand.training.audit import audit_table, under_notion
+    from evenhand.training.run import Run
+
+    if bool(data) == bool(kit):
+        raise InputError("Give either the tables to audit on, or --kit.")
+    chosen = under_notion(Run.load(run).model(model), notion)
+    options = reading.read_options(columns, missing, decimal, day_first, encoding, sheet)
+    if data and len(data) == 1:
+        show_audit(audit_table(chosen, data[0], options), as_json)
+        return
+
+    from evenhand.cli.jobs import connect
+    from evenhand.training.local import LocalSites, audit_locally, audit_message
+    from evenhand.training.preload import training_launcher
+    from evenhand_core.training.result import RESULT, Audit
+
+    if kit:
+        with connect(kit, "audit", patience=60) as remote, progress() as show:
+            found = Audit.model_validate_json(
+                remote.result(remote.submit(audit_message(chosen)).id, show)[RESULT]
+            )
+    else:
+        with training_launcher() as launcher:
+            found = audit_locally(
+                launcher, LocalSites.of(data or [], options, allow_two=allow_two_sites), chosen
+            )
+    show_audit(found, as_json)

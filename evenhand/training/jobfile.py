@@ -1,0 +1,119 @@
+"""job.toml as people write it: settings, and one list of columns that includes the label and the groups."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import tomli_w
+from pydantic import BeforeValidator
+
+from evenhand_core.errors import InputError, suggest
+from evenhand_core.tables.text import fold, loosely
+from evenhand_core.training.job import InputColumn, Settings, Text, TrainJob
+
+Several = Annotated[
+    tuple[Text, ...], BeforeValidator(lambda it: it if isinstance(it, list | tuple) else [it])
+]
+_HEAD = """\
+# An Evenhand training job. Every participant can read this file, so review the categories
+# below before you share it. docs/training-reference.md lists every setting.
+"""
+_EXAMPLES = {"label": '"COLUMN"', "positive": '"VALUE"', "sensitive": '["COLUMN"]'}
+
+
+def named(columns: Iterable[InputColumn], name: str) -> InputColumn:
+    known = {column.name: column for column in columns}
+    for spell in (fold, loosely):
+        for column in known.values():
+            if spell(column.name) == spell(name):
+                return column
+    raise InputError(f"There is no column {name!r}. {suggest(name, known)}")
+
+
+def spelled(column: InputColumn, value: str) -> str:
+    """The column's own spelling of a value that the user typed."""
+    for category in column.categories:
+        if fold(category) == fold(value):
+            return category
+    raise InputError(
+        f"The value {value!r} never occurs in {column.name!r}. {suggest(value, column.categories)}"
+    )
+
+
+class JobFile(Settings):
+    negative: Several = ()
+    sensitive: Several
+    advantaged: Several = ()
+    ignore: Several = ()
+    use_sensitive: bool = False
+    columns: tuple[InputColumn, ...] = ()
+
+    def resolve(self) -> TrainJob:
+        if not self.columns:
+            raise InputError("The job lists no columns. Draft them from a file with `evenhand init`.")
+        label, sensitive = named(self.columns, self.label), [named(self.columns, it) for it in self.sensitive]
+        if label in sensitive:
+            raise InputError(f"{label.name!r} cannot be both the label and a sensitive column.")
+        dropped = [InputColumn(name=name, kind="category") for name in self.left_out]
+        left_out = self.left_out | {
+            named([*self.columns, *dropped], it).name: "ignored" for it in self.ignore
+        }
+        left_out |= {it.name: "sensitive" for it in sensitive if not self.use_sensitive}
+        inputs = [it for it in self.columns if it != label and it.name not in left_out]
+        if not inputs:
+            raise InputError(f"No column is left to learn from. Left out: {describe_left_out(left_out)}.")
+        fields = self.model_dump(include=set(Settings.model_fields)) | self._outcomes(label)
+        fields |= {
+            "left_out": left_out,
+            "sensitive": self._groups(sensitive),
+            "columns": [
+                it if it.kind == "category" else InputColumn(name=it.name, kind=it.kind) for it in inputs
+            ],
+        }
+        return TrainJob.checked(fields, "The job")
+
+    def _outcomes(self, label: InputColumn) -> dict[str, Any]:
+        if not label.categories:
+            raise InputError(f"The label {label.name!r} must have two values, listed as its categories.")
+        positive = spelled(label, self.positive)
+        negative = self.negative or [it for it in label.categories if it != positive]
+        if not negative:
+            raise InputError(f"Every row has {label.name} = {positive!r}. A classifier needs both classes.")
+        if len(negative) > 1 and not self.negative:
+            raise InputError(
+                f"Besides {positive!r}, the label {label.name!r} has the values {', '.join(map(repr, negative[:8]))}. "
+                "Respell those that mean the same, or name each with --negative or --missing."
+            )
+        return {"label": label.name, "positive": positive, "negative": negative}
+
+    def _groups(self, sensitive: Sequence[InputColumn]) -> list[dict[str, Any]]:
+        values = [value for column in sensitive for value in column.categories]
+        known = set(map(fold, values))
+        # A comma separates values, unless it is part of one.
+        typed = [part for it in self.advantaged for part in ([it] if fold(it) in known else it.split(","))]
+        for value in typed:
+            if fold(value) not in known:
+                raise InputError(f"No group is called {value!r}. {suggest(value, values)}")
+        for column in sensitive:
+            if len(column.categories) < 2 and not (typed and column.categories):
+                raise InputError(
+                    f"{column.name!r} has only one group with more than a few rows, or none at all."
+                )
+        wanted = set(map(fold, typed))
+        return [
+            {
+                "name": it.name,
+                "values": it.categories,
+                "advantaged": [v for v in it.categories if fold(v) in wanted],
+            }
+            for it in sensitive
+        ]
+
+
+def describe_left_out(left_out: dict[str, str]) -> str:
+    return ", ".join(f"{name} ({reason})" for name, reason in left_out.items())
+
+
+def job_text(fields: dict[str, Any]) -> str:
+    """A job file, with a line to fill in for each required setting that `fields` lacks."""
+    blanks = "".join(f"# {key} = {example}\n" for key, example in _EXAMPLES.items() if key not in fields)
+    return f"{_HEAD}\n{blanks}{tomli_w.dumps(fields)}"

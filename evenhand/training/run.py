@@ -1,0 +1,81 @@
+"""A run folder: result.json, report.html and the models."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evenhand_core.errors import InputError, NoFairModelError, suggest
+from evenhand_core.files import write_folder
+from evenhand_core.training.model import Model, model_file
+from evenhand_core.training.result import RESULT, RunResult
+
+REPORT = "report.html"
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    result: RunResult
+    files: Mapping[str, bytes]
+    folder: Path | None = None
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> "Run":
+        return cls(_parse(files[RESULT], RESULT), files)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Run":
+        try:
+            files = {RESULT: (folder / RESULT).read_bytes()}
+            result = _parse(files[RESULT], str(folder / RESULT))
+            names = [model_file(it.id) for it in result.models]  # A site's copy has only the chosen model.
+            files |= {name: (folder / name).read_bytes() for name in names if (folder / name).exists()}
+        except OSError as error:
+            raise InputError(f"{folder} is not a run folder: cannot read {error.filename}.") from None
+        return cls(result, files, folder)
+
+    def save(self, folder: Path) -> "Run":
+        from evenhand.reports.run import render_run
+
+        write_folder(folder, {**self.files, REPORT: render_run(self.result).encode()})
+        return replace(self, folder=folder)
+
+    def model(self, model_id: str | None = None) -> Model:
+        """The model whose ID starts with `model_id`, or else the chosen one."""
+        if model_id is None:
+            self.require_chosen()
+        ids = [it.id for it in self.result.models]
+        matches = [it for it in ids if it.startswith((model_id or self.result.chosen or "").strip().lower())]
+        if len(matches) != 1:
+            raise InputError(
+                f"No one model of this run has the ID {model_id!r}. {suggest(model_id or '', ids)}"
+            )
+        if model_file(matches[0]) not in self.files:
+            raise InputError(f"The run's folder lacks {model_file(matches[0])}.")
+        return Model.parse(self.result.encoding, self.files[model_file(matches[0])], matches[0])
+
+    def require_chosen(self) -> None:
+        if self.result.chosen:
+            return
+        limit, useful = self.result.job.max_gap, [it for it in self.result.models if it.useful]
+        cause = f"No useful model meets the limit of {limit:g}."
+        if any(it.search.gap <= limit for it in self.result.models):
+            cause += " Those within it predict one class, or do no better than chance."
+        if useful:
+            nearest = min(useful, key=lambda it: it.search.gap)
+            cause += f" The nearest has a gap of {nearest.search.gap:.4f}; use it with --model {nearest.id}."
+        raise NoFairModelError(f"{cause} The front is kept{f' in {self.folder}' if self.folder else ''}.")
+
+
+def _parse(content: bytes, name: str) -> RunResult:
+    try:
+        fields = json.loads(content)
+    except (ValueError, RecursionError):
+        raise InputError(f"{name} is damaged: it is not JSON.") from None
+    if not isinstance(fields, dict) or fields.get("kind") != "run":
+        raise InputError(f"{name} is not the result of a training run.")
+    if fields.get("format") != 1:
+        raise InputError(
+            f"{name} has format {fields.get('format')}, from a later Evenhand. Upgrade to open it."
+        )
+    return RunResult.checked(fields, name)

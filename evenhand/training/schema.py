@@ -1,0 +1,158 @@
+"""Drafting the public schema from tables: each column's kind and its common categories."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from evenhand_core.documents import Document
+from evenhand_core.errors import InputError
+from evenhand_core.tables import Column, Table
+from evenhand_core.tables.text import fold, loosely
+from evenhand_core.training.job import MAX_COLUMNS, InputColumn
+
+COMMON = (
+    10  # A value on fewer rows could identify someone, so it is never listed. Half that under 1,000 rows.
+)
+MOST_CATEGORIES = 500
+FEW_VALUES = 12
+_ID_NAME = re.compile(r"(^|\s)(id|uuid|key|index|no|nr|number|unnamed.*)$|^id\s|^$")
+
+
+class Schema(Document):
+    """The columns of a job file, whatever else it holds."""
+
+    model_config = ConfigDict(extra="ignore")
+    columns: tuple[InputColumn, ...] = Field(min_length=1)
+    left_out: dict[str, str] = Field(default_factory=dict)
+
+
+@dataclass
+class Draft:
+    columns: list[InputColumn] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def draft_schema(
+    tables: Sequence[Table], label: str | None, sensitive: Collection[str], ignore: Collection[str]
+) -> Draft:
+    """Columns come in order of name, so the order in a file never matters."""
+    headers = {header: table for table in reversed(tables) for header in table.headers}
+    names = [
+        name
+        for name, table in headers.items()
+        if not any(it.has(name) for it in tables[: tables.index(table)])
+    ]
+    draft, ignored, groups = Draft(), set(map(loosely, ignore)), set(map(loosely, sensitive))
+    if len(names) - len(ignored) > MAX_COLUMNS + 1 + len(groups):
+        raise InputError(f"The files have {len(names):,} columns, and a job may use {MAX_COLUMNS} at most.")
+    for name in sorted(names, key=loosely):
+        is_label, is_group = label is not None and loosely(name) == loosely(label), loosely(name) in groups
+        if loosely(name) in ignored and not (is_label or is_group):
+            draft.left_out[name] = "ignored"
+            continue
+        if lacking := [table.name for table in tables if not table.has(name)]:
+            raise InputError(
+                f"{lacking[0]} has no column {name!r}, which {headers[name].name} has. Add it, or --ignore it."
+            )
+        cells = {table.name: table.column(name) for table in tables}
+        if is_label or is_group:
+            categories, clash = _categories(cells, keep_rare=is_label)
+            if clash and is_group:
+                raise InputError(f"{clash} Respell them alike, or list the groups in a job file.")
+            draft.columns.append(InputColumn(name=name, kind="category", categories=categories))
+        else:
+            _add_input(draft, name, cells)
+    return draft
+
+
+def _add_input(draft: Draft, name: str, cells: dict[str, Column]) -> None:
+    kinds = {column.kind() for column in cells.values() if len(column.cells) > 2 or column.categories()[1]}
+    few = all(len(column.cells) <= FEW_VALUES + 1 for column in cells.values())
+    if "date" in kinds:
+        draft.columns.append(InputColumn(name=name, kind="date"))
+    elif "number" in kinds and not (few and "text" in kinds):
+        if all(_is_numbering(column) for column in cells.values()):
+            draft.left_out[name] = "an ID"
+        else:
+            categories = _categories(cells)[0] if few else ()
+            draft.columns.append(InputColumn(name=name, kind="number", categories=categories))
+    else:
+        categories, clash = _categories(cells)
+        if categories:
+            draft.columns.append(InputColumn(name=name, kind="category", categories=categories))
+        else:
+            draft.left_out[name] = "an ID, or no value is common" if kinds else "empty"
+        if clash:
+            draft.warnings.append(f"{clash} If they mean the same, respell them alike.")
+
+
+def _categories(cells: dict[str, Column], *, keep_rare: bool = False) -> tuple[tuple[str, ...], str]:
+    """The values to list, and a sentence if two sites seem to spell the column differently."""
+    counts: dict[str, Counter[str]] = {}
+    for site, column in cells.items():
+        codes, values = column.categories()
+        counts[site] = Counter(dict(zip(values, np.bincount(codes + 1)[1:].tolist(), strict=True)))
+    total: Counter[str] = Counter()
+    for own in counts.values():
+        total.update(own)
+    rows = total.total()
+    least = 1 if keep_rare else COMMON if rows >= 1000 else COMMON // 2
+    common = sorted(
+        (value for value, count in total.items() if count >= least), key=lambda it: (-total[it], it)
+    )
+    # A value that one site alone holds is listed only if it is plainly no individual's.
+    listed = {
+        value
+        for value in common[:MOST_CATEGORIES]
+        if keep_rare
+        or len(cells) == 1
+        or total[value] >= rows / 100
+        or sum(value in it for it in counts.values()) > 1
+    }
+    spellings = {
+        value: text for column in reversed(cells.values()) for value, text in column.spellings().items()
+    }
+    held = {site: listed & own.keys() for site, own in counts.items()}
+    clashes = (
+        f"{a} and {b} share no value of {cells[a].name!r}: one has {spellings[min(held[a])]!r}, "
+        f"the other {spellings[min(held[b])]!r}."
+        for a, b in combinations(held, 2)
+        if min(len(held[a]), len(held[b])) > 1 and held[a].isdisjoint(held[b])
+    )
+    return tuple(spellings[value] for value in sorted(listed)), next(clashes, "")
+
+
+def _is_numbering(column: Column) -> bool:
+    """Whole numbers, all but a few different, that either count the rows or are named like an ID."""
+    if len(column.cells) < 0.98 * len(column.codes):
+        return False
+    values = column.numbers()
+    named_so = _ID_NAME.search(loosely(re.sub("(?<=[a-z])(?=I[Dd]$)", " ", column.name)))
+    counts_rows = len(values) >= 50 and np.ptp(values) < 20 * len(values) and len(column.cells) == len(values)
+    return bool((values % 1 == 0).all() and (named_so or counts_rows))
+
+
+def merge_schemas(schemas: Sequence[Schema]) -> Draft:
+    """The columns that every draft has, with all their categories."""
+    merged = Draft(left_out={name: why for schema in schemas for name, why in schema.left_out.items()})
+    versions: dict[str, list[InputColumn]] = {}
+    for schema in schemas:
+        for column in schema.columns:
+            versions.setdefault(loosely(column.name), []).append(column)
+    for _, (first, *others) in sorted(versions.items()):
+        if len(others) + 1 < len(schemas):
+            merged.left_out.setdefault(first.name, "not at every site")
+        elif kinds := {column.kind for column in others} - {first.kind}:
+            raise InputError(f"{first.name!r} is a {first.kind} in one draft and a {kinds.pop()} in another.")
+        else:
+            values = {fold(value): value for column in (*others, first) for value in column.categories}
+            merged.columns.append(
+                first.model_copy(update={"categories": tuple(map(values.get, sorted(values)))})
+            )
+    return merged

@@ -1,0 +1,107 @@
+"""The coordinator: it runs queued training and audit jobs over journalled secure sums."""
+
+import sys
+from collections.abc import Mapping
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import NoReturn
+
+from evenhand_core.errors import InputError, StoppedError
+from evenhand_core.service.hub import Hub, Listening, RunningJob
+from evenhand_core.service.kit import Kit
+from evenhand_core.shares import MAX_VALUES, cohort_digest
+from evenhand_core.training import Floats
+from evenhand_core.training.encoding import Encoding, knots_from
+from evenhand_core.training.job import TrainJob
+from evenhand_core.training.model import Model, from_bytes
+from evenhand_core.training.network import Network
+from evenhand_proto.v1.operator_pb2 import Job, JobStatus
+from evenhand_proto.v1.questions_pb2 import SiteQuestion
+from evenhand_proto.v1.sums_pb2 import Step, StepId
+from evenhand_proto.v1.sums_pb2_grpc import add_SumsServicer_to_server
+from evenhand_server.exchange import TRUSTEE, AbsentError, Exchange
+from evenhand_server.journal import Journal
+from evenhand_server.training.run import audit, train
+
+
+class SecureFederation:
+    """One cohort's numbered sums for one job."""
+
+    def __init__(self, exchange: Exchange, journal: Journal, running: RunningJob, job: TrainJob) -> None:
+        self._exchange, self._journal, self._running, self._job = exchange, journal, running, job
+        self._run, self._numbers = f"{running.id}-{cohort_digest(job.sites).hex()[:8]}", count()
+
+    def total(self, question: SiteQuestion, length: int) -> Floats:
+        if length > MAX_VALUES:
+            raise InputError(f"The job needs a sum of {length:,} values, and the limit is {MAX_VALUES:,}.")
+        step = Step(
+            id=StepId(run=self._run, number=next(self._numbers)),
+            cohort=self._job.sites,
+            length=length,
+            question=question.SerializeToString(deterministic=True),
+        )
+        ask = partial(self._exchange.total, step, self._running, self._job.wait_seconds)
+        return self._journal.total(self._running.id, step, ask)
+
+    def report(self, progress: str, fraction: float) -> None:
+        self._running.report(progress, fraction)
+
+
+class Coordinator:
+    def __init__(self, kit: Kit, state: Path) -> None:
+        self.hub, self.journal = Hub(kit, "coordinator", state), Journal(state)
+        self.exchange = Exchange(self.hub.members)
+        add_SumsServicer_to_server(self.exchange, self.hub.server)
+
+    def admit(self, message: Job) -> Job:
+        """Check a job, and fix its cohort."""
+        job, known = _training_job(message), self.hub.members.named("client")
+        if strangers := sorted(set(job.sites) - set(known)):
+            raise InputError(f"The job names {', '.join(strangers)}, but the sites are {', '.join(known)}.")
+        sites = sorted(set(job.sites or known))
+        if len(sites) < 2:
+            raise InputError(
+                f"A secure sum needs three sites, or two that both consent. This job has {len(sites)}."
+            )
+        if message.HasField("audit"):
+            _audited_model(message, job)
+        (message.audit.job if message.HasField("audit") else message.train).sites[:] = sites
+        return message
+
+    def run(self, running: RunningJob) -> Mapping[str, bytes]:
+        ended = (JobStatus.DONE, JobStatus.FAILED, JobStatus.CANCELLED)
+        self.journal.forget(lambda job_id: self.hub.queue.status(job_id).state in ended)
+        job = _training_job(running.job)
+        while True:
+            lost = self.journal.lost(running.id)
+            present = job.model_copy(update={"sites": tuple(site for site in job.sites if site not in lost)})
+            federation = SecureFederation(self.exchange, self.journal, running, present)
+            try:
+                if running.job.HasField("audit"):
+                    return audit(federation, _audited_model(running.job, present))
+                return train(federation, present, lost)
+            except StoppedError as stop:
+                absent = stop.names if isinstance(stop, AbsentError) and TRUSTEE not in stop.names else []
+                if job.continue_without_lost_sites and absent and len(present.sites) - len(absent) >= 2:
+                    self.journal.set_lost(running.id, [*lost, *absent])
+                    continue
+                self.journal.set_lost(running.id, ())  # A resumed job tries the whole cohort first.
+                raise StoppedError(f"No answer from {', '.join(lost)}. {stop}") if lost else stop from None
+
+
+def _training_job(message: Job) -> TrainJob:
+    if message.WhichOneof("kind") not in ("train", "audit"):
+        raise InputError("The coordinator runs only training and audit jobs.")
+    return TrainJob.from_message(message.audit.job if message.HasField("audit") else message.train)
+
+
+def _audited_model(message: Job, job: TrainJob) -> Model:
+    encoding = Encoding(job, knots_from(message.audit.knots))
+    return Model(encoding, from_bytes(message.audit.weights, Network(encoding.width).size)[0])
+
+
+def run_coordinator(kit: Kit, state: Path, listening: Listening) -> NoReturn:
+    sys.setswitchinterval(0.0005)  # Otherwise the search holds up each of a step's many short calls for 5 ms.
+    coordinator = Coordinator(kit, state)
+    coordinator.hub.serve(listening, coordinator.admit, coordinator.run)

@@ -1,0 +1,65 @@
+"""Knots for the numeric columns, from summed histograms on a public decimal grid.
+
+The grid starts at one significant digit. Crowded bins then gain a digit at a time, so that years or
+dates, which all share their first digits, are resolved as well as incomes.
+"""
+
+from decimal import Decimal
+
+import numpy as np
+
+from evenhand_core.training import Floats
+from evenhand_core.training.encoding import MAX_KNOTS, numeric_columns
+from evenhand_core.training.job import TrainJob
+from evenhand_proto.v1.questions_pb2 import Histograms, SiteQuestion
+from evenhand_proto.v1.training_pb2 import Knots
+from evenhand_proto.v1.training_pb2 import TrainJob as JobMessage
+from evenhand_server.training.federation import Federation
+
+DIGITS = 4
+CROWDED = 20  # A bin with fewer rows is never looked into.
+_SPLITS = 48  # Bins split in one pass.
+_MAGNITUDES = [float(f"{digit}e{exponent}") for exponent in range(-9, 19) for digit in range(1, 10)]
+_GRID = np.array([*(-value for value in reversed(_MAGNITUDES)), 0, *_MAGNITUDES])
+
+
+def find_knots(federation: Federation, job: TrainJob) -> tuple[tuple[float, ...], ...]:
+    grids: list[Floats] = [_GRID] * len(numeric_columns(job))
+    if not grids:
+        return ()
+    for digit in range(DIGITS):
+        edges = Knots(columns=[Knots.Column(values=grid) for grid in grids])
+        question = SiteQuestion(job=job.to_message(JobMessage()), histograms=Histograms(edges=edges))
+        ends = np.cumsum([len(grid) for grid in grids])
+        counts = np.split(federation.total(question, int(ends[-1])), ends[:-1])
+        if digit < DIGITS - 1:
+            grids = list(map(_finer, grids, counts))
+    return tuple(map(_quantiles, grids, counts))
+
+
+def _finer(edges: Floats, counts: Floats) -> Floats:
+    """The occupied bins, the most crowded of them cut in ten."""
+    crowded = [
+        index for index in np.argsort(-counts[:-1], kind="stable")[:_SPLITS] if counts[index] >= CROWDED
+    ]
+    bins = [(Decimal(str(edges[index])), Decimal(str(edges[index + 1]))) for index in crowded]
+    cuts = [float(low + (high - low) * tenth / 10) for low, high in bins for tenth in range(1, 10)]
+    occupied = np.flatnonzero(counts)
+    return np.unique([0, *edges[occupied], *edges[np.minimum(occupied + 1, len(edges) - 1)], *cuts])
+
+
+def _quantiles(edges: Floats, counts: Floats) -> tuple[float, ...]:
+    """Evenly spaced quantiles, with no one value (such as a dominant zero) taking more than one of them."""
+    edges, counts = edges[counts > 0], counts[counts > 0]
+    if not len(edges):
+        return (0.0,)
+    most = min(MAX_KNOTS, max(2, int(counts.sum() // 10)))
+    for _ in range(10):
+        counts = np.minimum(counts, max(counts.sum() / most, 5))
+    ranks = np.cumsum(counts)
+    margin = min(4, ranks[-1] / 4)  # The very largest and smallest values never become knots.
+    return tuple(
+        np.unique(
+            edges[np.searchsorted(ranks, np.linspace(margin, ranks[-1] - margin, most), "right")]
+        ).tolist()
+    )
