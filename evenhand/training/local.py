@@ -76,14 +76,16 @@ class LocalSites:
 
 
 def prepare_job(sites: LocalSites, settings: Mapping[str, Any], warn: Callable[[str], None]) -> TrainJob:
-    """Draft what `settings` leave open, and find every fault in the files that can be found before training."""
-    asked = JobFile.checked({**settings, "sites": list(sites.files)}, "The job")
-    asked = asked.model_copy(
-        update={"missing": tuple(dict.fromkeys([*asked.missing, *sites.reading.missing]))}
-    )
-    tables = sites.tables(
-        asked.resolve().needed if asked.columns else [asked.label, *asked.sensitive], asked.missing
-    )
+    """Read the files and make their job, finding every fault that can be found before training."""
+    asked = JobFile.checked(settings, "The job")
+    needed = asked.resolve().needed if asked.columns else [asked.label, *asked.sensitive]
+    missing = list(dict.fromkeys([*asked.missing, *sites.reading.missing]))
+    return job_for(sites.tables(needed, missing), {**settings, "missing": missing}, warn)
+
+
+def job_for(tables: Sequence[Table], settings: Mapping[str, Any], warn: Callable[[str], None]) -> TrainJob:
+    """The job for these sites. Its columns are drafted from the tables unless `settings` list them."""
+    asked = JobFile.checked({**settings, "sites": [table.name for table in tables]}, "The job")
     if not asked.columns:
         draft = draft_schema(tables, asked.label, asked.sensitive, asked.ignore)
         asked = asked.model_copy(update={"columns": tuple(draft.columns), "left_out": draft.left_out})

@@ -1,0 +1,30 @@
+"""A federation without processes or masks, for large grids. A test shows that it gives the networked result."""
+
+import numpy as np
+
+from evenhand.training.local import job_for
+from evenhand.training.run import Run
+from evenhand_client.site.answers import Answers
+from evenhand_client.site.records import Records
+from evenhand_core.shares import FRACTION_BITS
+from evenhand_server.training.run import run_method, train
+
+
+class InProcess:
+    def __init__(self, tables, job):
+        self.sites = [Answers(Records(table, job)) for table in tables]
+
+    def total(self, question, length):
+        scale = 2**FRACTION_BITS
+        total = sum(np.rint(site(question) * scale).astype(np.int64) for site in self.sites) / scale
+        assert len(total) == length
+        return total
+
+    def report(self, progress, fraction):
+        pass
+
+
+def train_in_process(tables, settings, method=run_method) -> Run:
+    """`tables` must have distinct names, in rising order."""
+    job = job_for(tables, settings, print)
+    return Run.from_files(train(InProcess(tables, job), job, method=method))

@@ -1,0 +1,30 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from deployment import Deployment
+from evenhand.local.process import ONE_THREAD
+
+os.environ.update(ONE_THREAD)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_state_home(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state-home"))
+
+
+@pytest.fixture
+def deploy(tmp_path):
+    """Makes deployments, and ends their processes afterwards."""
+    made = []
+
+    def make(*arguments, **options):
+        made.append(Deployment(tmp_path / f"deployment-{len(made)}", *arguments, **options))
+        return made[-1]
+
+    yield make
+    for deployment in made:
+        deployment.stop()

@@ -1,0 +1,121 @@
+"""A networked federation on loopback, made and run with the commands that users type."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+
+import tomli_w
+
+from evenhand.provision import provision
+from lenders import OPTIONS, write_sites
+
+EVENHAND = [sys.executable, "-m", "evenhand"]
+
+
+def evenhand(*words, expect=0, **options):
+    done = subprocess.run([*EVENHAND, *map(str, words)], capture_output=True, text=True, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "the awaited condition never held"
+        time.sleep(0.02)
+    return outcome
+
+
+class Deployment:
+    """`sites` and `communities` map names to DataFrames. Nothing runs until `start`."""
+
+    def __init__(self, folder, sites=None, communities=None):
+        self.folder, self.processes = folder, {}
+        self.sites, self.communities = dict(sites or {}), dict(communities or {})
+        self.addresses = {hub: f"127.0.0.1:{free_port()}" for hub in ("coordinator", "planner")}
+        write_sites(folder / "data", self.sites | self.communities)
+        self.provision()
+
+    def provision(self, **changes):
+        fields = {}
+        if self.sites:
+            fields |= {"coordinator": self.addresses["coordinator"], "sites": list(self.sites)}
+        if self.communities:
+            fields |= {"planner": self.addresses["planner"], "communities": list(self.communities)}
+        (self.folder / "federation.toml").write_text(tomli_w.dumps(fields))
+        provision(self.folder / "federation.toml", self.folder / "kits", **changes)
+
+    def kit(self, name):
+        return self.folder / "kits" / name
+
+    def state(self, name):
+        return self.folder / "state" / name
+
+    def data(self, name):
+        return self.folder / "data" / f"{name}.csv"
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()
+
+    def set_policy(self, name, **policy):
+        (self.kit(name) / "policy.toml").write_text(tomli_w.dumps(policy))
+
+    @property
+    def everyone(self):
+        hubs = ["coordinator", "trustee"] * bool(self.sites) + ["planner"] * bool(self.communities)
+        return [*hubs, *self.sites, *self.communities]
+
+    def start(self, *names, options=()):
+        for name in names or self.everyone:
+            role = "client" if name in self.sites else "community" if name in self.communities else name
+            words = [role, "--kit", self.kit(name), "--state", self.state(name), *options]
+            if role != name:
+                words += ["--data", self.data(name)]
+            if name in self.addresses:
+                words += ["--listen", self.addresses[name]]
+            with (self.folder / f"{name}.log").open("a") as log:
+                self.processes[name] = subprocess.Popen([*EVENHAND, *map(str, words)], stderr=log)
+        return self
+
+    def kill(self, *names):
+        for name in names:
+            process = self.processes.pop(name)
+            process.kill()
+            process.wait()
+
+    def stop(self):
+        self.kill(*self.processes)
+
+    def job(self, **settings):
+        """A training job file, drafted from the first site's file."""
+        draft, path = self.folder / "draft.toml", self.folder / "job.toml"
+        if not draft.exists():
+            evenhand("init", self.data(next(iter(self.sites))), *OPTIONS[:6], "--out", draft)
+        path.write_text(
+            tomli_w.dumps(settings) + draft.read_text().replace("max_gap = 0.01", "max_gap = 0.02")
+        )
+        return path
+
+    def operator(self, *words, expect=0):
+        return evenhand(*words, "--kit", self.kit("operator"), expect=expect)
+
+    def submit(self, job):
+        return self.operator("submit", job).stdout.strip()
+
+    def status(self, job_id):
+        return json.loads(self.operator("status", job_id, "--json", "--patience", 60).stdout)[0]
+
+    def result(self, job_id):
+        """Wait for the job and return its result.json."""
+        out = self.folder / f"result-{job_id}"
+        self.operator("download", job_id, "--out", out)
+        return json.loads((out / "result.json").read_text())
