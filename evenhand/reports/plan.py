@@ -23,7 +23,7 @@ def plan_page(plan: Plan) -> str:
         "plan.html",
         plan=plan,
         words=plan_words,
-        need=sum(it.need for it in plan.communities),
+        need=wording.short_dollars(sum(it.need for it in plan.communities)),
         listed=[plan.communities[index] for index in largest[:_LISTED]],
         charted=largest[:_CHARTED],
         choice=str(gaps.index(min(gaps))),

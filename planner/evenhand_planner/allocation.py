@@ -106,10 +106,10 @@ class Allocator:
         return abs(gap) if self._two_sided else max(gap, 0)
 
     def front(self, budget: float, points: int) -> Front:
-        """Needs both sides. It is a single point when parity has nothing to move."""
+        """It is a single point when parity is undefined or has nothing to move."""
         start, end = self.by_need(budget), self.fairest(budget)
         splits = np.linspace(start, end, points if abs(end - start) >= 0.01 else 1)
-        gaps = self.gap(budget, start) - (splits - start) * self._gap_per_dollar
+        gaps = np.array([self.gap(budget, split) if self.has_parity else math.nan for split in splits])
         return Front(splits, gaps, self.miss(budget, splits))
 
     def grants(self, budget: float, split: float) -> Floats:

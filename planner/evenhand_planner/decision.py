@@ -83,9 +83,9 @@ def decide(
         else "nothing-to-move"
         if asked
         else "not-asked",
-        front=_front(allocator, budget, with_grants=len(names) <= MAX_COMMUNITIES),
+        front=_front(allocator, budget, split if len(names) <= MAX_COMMUNITIES else None),
         budget_fronts=tuple(
-            BudgetFront(budget=other, points=_front(allocator, other, with_grants=False))
+            BudgetFront(budget=other, points=_front(allocator, other))
             for other in sorted(budgets)
             if other >= round(allocator.least, 2)
         ),
@@ -122,14 +122,15 @@ def _point(allocator: Allocator, budget: float, split: float, grants: Sequence[f
     return Point(gap=gap, miss=miss, unmet=allocator.unmet(miss), grants=tuple(grants))
 
 
-def _front(allocator: Allocator, budget: float, with_grants: bool) -> tuple[Point, ...]:
-    splits = (
-        allocator.front(budget, FRONT_POINTS).split if allocator.has_parity else [allocator.by_need(budget)]
-    )
+def _front(allocator: Allocator, budget: float, chosen: float | None = None) -> tuple[Point, ...]:
+    """A front that is given its `chosen` split passes through it, and keeps each point's grants."""
+    splits = allocator.front(budget, FRONT_POINTS).split
+    if chosen is None:
+        return tuple(_point(allocator, budget, split) for split in splits)
+    if 0 < (nearest := int(np.abs(splits - chosen).argmin())) < len(splits) - 1:
+        splits[nearest] = chosen
     return tuple(
-        _point(
-            allocator, budget, split, allocator.grants_in_cents(budget, split).tolist() if with_grants else ()
-        )
+        _point(allocator, budget, split, allocator.grants_in_cents(budget, split).tolist())
         for split in splits
     )
 

@@ -17,7 +17,7 @@ def check_community(kit: Kit, data: Path, question: Question, state: Path | None
     """What the owner should know, or the error that the service would meet."""
     policy = CommunityPolicy.read(kit.folder / POLICY)
     policy.permit(question)
-    table = policy.table(data, question)
+    table = policy.load(data, question.columns)
     residents = read_residents(table, question)
     lines = [f"Columns: {', '.join(question.columns)} are readable in {table.rows:,} rows."]
     lines += [f"Note: {note}" for note in notes([residents], question)]

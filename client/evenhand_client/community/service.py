@@ -77,7 +77,7 @@ class Community:
         audit(self.state, "asked", job=job, question=question.plain())
         policy = CommunityPolicy.read(self.kit.folder / POLICY)  # Read anew, so consent needs no restart.
         policy.permit(question)
-        table = policy.table(self.data, question)
+        table = policy.load(self.data, question.columns)
         residents = read_residents(table, question)
         content, reused = self.ledger.release(
             fingerprint(table, question),

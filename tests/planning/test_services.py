@@ -1,0 +1,232 @@
+"""A planner and three communities as long-running services. Each test asks a question of its own."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+import tomli_w
+
+from evenhand.planning import GrantPlan
+from evenhand.provision import provision
+from evenhand.remote import Remote
+from evenhand_client.community.check import check_community
+from evenhand_client.community.ledger import Ledger
+from evenhand_core.errors import InputError, RefusedError, StoppedError
+from evenhand_core.planning.job import PlanJob, Question
+from evenhand_core.service.kit import Kit
+from evenhand_core.service.link import Link
+from evenhand_proto.v1 import operator_pb2, planning_pb2
+from evenhand_proto.v1.planning_pb2_grpc import PlanningStub
+from planning.city import QUESTION, WARDS, command, true_need, ward
+
+
+class Town:
+    def __init__(self, folder):
+        self.folder, self.processes = folder, {}
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.address = f"127.0.0.1:{probe.getsockname()[1]}"
+        federation = {"planner": self.address, "communities": [*WARDS, "by-hand"]}
+        (folder / "federation.toml").write_text(tomli_w.dumps(federation))
+        provision(folder / "federation.toml", folder / "kits")
+        self.link = Link(self.kit("operator"), "planner", patience=60)
+        self.remote = Remote(self.link)
+
+    def kit(self, name):
+        return Kit.open(self.folder / "kits" / name)
+
+    def start(self, name):
+        role = ["community", "--data", self.folder / f"{name}.csv"]
+        role = ["planner", "--listen", self.address] if name == "planner" else role
+        places = ["--kit", self.folder / "kits" / name, "--state", self.folder / name]
+        with (self.folder / f"{name}.log").open("a") as log:
+            self.processes[name] = subprocess.Popen(
+                [sys.executable, "-m", "evenhand", *role, *places], stderr=log
+            )
+
+    def kill(self, name):
+        self.processes[name].kill()
+        self.processes.pop(name).wait()
+
+    def set_policy(self, name, **policy):
+        (self.folder / "kits" / name / "policy.toml").write_text(tomli_w.dumps({"max_epsilon": 99} | policy))
+
+    def submit(self, line, job=(), **question):
+        fields = {"communities": list(WARDS), "allocation": {"budget": 1e6}} | dict(job)
+        checked = PlanJob(residents=QUESTION | {"poverty_line": line} | question, **fields)
+        return self.remote.submit(operator_pb2.Job(plan=checked.to_message(planning_pb2.PlanJob()))).id
+
+    def result(self, job):
+        return GrantPlan.from_files(self.remote.result(job))
+
+    def until(self, job, wanted):
+        status = operator_pb2.JobStatus(id=job)
+        while not wanted(status):
+            status = self.remote.watch(status)
+
+    def audit(self, name, event, job):
+        lines = map(json.loads, (self.folder / name / "audit.jsonl").read_text().splitlines())
+        return [line for line in lines if (line["event"], line["job"]) == (event, job)]
+
+    def spent(self):
+        return pd.Series({name: Ledger(self.folder / name).spent for name in WARDS})
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    town = Town(tmp_path_factory.mktemp("town"))
+    try:
+        for name in WARDS:
+            (town.folder / name).mkdir()
+            (town.folder / f"{name}.csv").touch()
+        for name in ("planner", *WARDS):
+            town.start(name)
+        yield town
+    finally:
+        town.link.channel.close()
+        for name in list(town.processes):
+            town.kill(name)
+
+
+@pytest.fixture
+def town(running):
+    for name, shape in WARDS.items():
+        ward(*shape).to_csv(running.folder / f"{name}.csv", index=False)
+        running.set_policy(name)
+    return running
+
+
+def test_a_job_file_gives_a_plan_and_each_community_its_grant(town, tmp_path):
+    own_words = ward(*WARDS["west"]).rename(columns={"income": "PAY"}).replace("White", "W")
+    own_words.to_csv(town.folder / "west.csv", index=False)
+    town.set_policy("west", columns={"PAY": "income"}, values={"race": {"W": "White"}})
+    job = {"kind": "plan", "communities": list(WARDS), "residents": QUESTION, "allocation": {"budget": 1e6}}
+    (tmp_path / "job.toml").write_text(tomli_w.dumps(job))
+    done = command(
+        "submit", tmp_path / "job.toml", "--kit", town.folder / "kits/operator", "--out", tmp_path / "plan"
+    )
+    assert done.returncode == 0, done.stderr
+
+    table = pd.read_csv(tmp_path / "plan/allocation.csv", index_col="community")
+    assert table["disadvantaged"].tolist() == [True, False, False]
+    for index, (name, shape) in enumerate(WARDS.items()):
+        assert table["need"][name] == pytest.approx(true_need(ward(*shape)), rel=0.05)
+        job_id = town.remote.jobs()[-1].id
+        [released], [granted] = town.audit(name, "released", job_id), town.audit(name, "granted", job_id)
+        assert released["bytes"] == (tmp_path / f"plan/generators/00{index}.safetensors").stat().st_size
+        assert granted["grant"] == table["grant"][name]
+        assert "rows have no income figure" in (town.folder / name / "report.html").read_text()
+    assert not any("rows have" in log.read_text() for log in town.folder.glob("*.log"))
+
+
+def test_an_absent_community_is_named_and_the_job_resumes(town):
+    before = town.spent()
+    town.kill("west")
+    job = town.submit(21_000, {"wait_seconds": 4})
+    with pytest.raises(StoppedError, match=r"No generator came from .*west"):
+        town.result(job)
+    town.start("west")
+    for _ in range(10):  # On a busy machine, starting may take longer than the job waits.
+        assert town.submit(21_000, {"wait_seconds": 4}) == job
+        town.until(job, lambda status: status.state in (status.DONE, status.STOPPED))
+        if town.remote.jobs()[-1].state == operator_pb2.JobStatus.DONE:
+            break
+    assert min(town.result(job).grants.values()) > 0
+    assert (town.spent() - before == 1).all()
+
+
+def test_kills_of_every_role_lose_nothing_and_spend_nothing_twice(town):
+    before = town.spent()
+    job = town.submit(22_000)
+    while not town.audit("east", "asked", job):
+        time.sleep(0.02)
+    town.kill("east")  # In mid-training.
+    town.until(
+        job, lambda status: status.progress.startswith(("2 of", "Alloc")) or status.state == status.DONE
+    )
+    town.kill("planner")
+    town.kill("north")  # It has released, and has not heard its grant.
+    town.start("planner")
+    town.start("east")
+    first = town.result(job)
+    town.start("north")
+    assert town.result(town.submit(22_000)) == first
+    assert town.audit("north", "granted", job)[0]["grant"] == first.grants["north"]
+    assert (town.spent() - before == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("line", "question", "policy", "reason"),
+    [
+        (23_000, {"no_privacy": True}, {}, "allow_no_privacy"),
+        (24_000, {}, {"max_epsilon": 0.5}, "privacy cap"),
+        (25_000, {}, {"allowed_columns": ["income"]}, "do not include race"),
+    ],
+)
+def test_a_community_declines_until_its_owner_consents(town, line, question, policy, reason):
+    town.set_policy("north", **policy)
+    before, alone = town.spent(), {"communities": ["north"]}
+    with pytest.raises(StoppedError, match=f"north declines: .*{reason}"):
+        town.result(town.submit(line, alone, **question))
+    assert (town.spent() == before).all()
+    town.set_policy("north", allow_no_privacy=True)
+    assert town.result(town.submit(line, alone, **question)).grants == {"north": 1e6}
+
+
+def test_a_fault_in_a_file_is_shown_to_its_owner_alone(town):
+    (town.folder / "east.csv").write_text("income,race\n1,White\nJane Doe,White\n")
+    with pytest.raises(StoppedError, match="east declines: Its file or policy cannot be used"):
+        town.result(town.submit(26_000, {"communities": ["east"]}))
+    written = [
+        *town.folder.glob("*.log"),
+        *(town.folder / "planner").iterdir(),
+        town.folder / "east/audit.jsonl",
+    ]
+    assert not any(b"Jane" in path.read_bytes() for path in written)
+    with pytest.raises(InputError) as fault:
+        check_community(town.kit("east"), town.folder / "east.csv", Question(**QUESTION))
+    assert "Jane Doe" in fault.value.for_owner()
+
+
+def test_a_mistyped_group_fails_the_job_and_check_explains_it(town):
+    with pytest.raises(InputError, match="Check the spelling"):
+        town.result(town.submit(27_000, advantaged="Whte"))
+    question = Question(**QUESTION | {"poverty_line": 27_000, "advantaged": "Whte"})
+    told = "\n".join(
+        check_community(town.kit("east"), town.folder / "east.csv", question, town.folder / "east")
+    )
+    assert "Did you mean 'White'?" in told and "costs nothing more" in told
+
+
+def test_impossible_terms_are_refused_at_submission(town):
+    with pytest.raises(InputError, match="floors add up"):
+        town.submit(28_000, {"allocation": {"budget": 10, "floor": 5}})
+    with pytest.raises(InputError, match="Did you mean 'north'"):
+        town.submit(28_000, {"communities": ["nrth"]})
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"), [(b"junk", "not a whole"), (bytes(99_000), "larger than")], ids=len
+)
+def test_a_bad_generator_stops_the_job_by_name(town, content, reason):
+    job = town.submit(29_000 + len(content), {"communities": ["by-hand"]})
+    with Link(town.kit("by-hand"), "planner", patience=5) as link:
+        planner = PlanningStub(link.channel)
+        assert link.call(lambda: planner.Await(planning_pb2.Receipt())).job == job
+        with pytest.raises(RefusedError):
+            link.call(lambda: planner.Push(planning_pb2.Release(job=job, generator=bytes(5 << 20))))
+        with pytest.raises(RefusedError, match="role community"):
+            town.link.call(lambda: PlanningStub(town.link.channel).Push(planning_pb2.Release(job=job)))
+        link.call(lambda: planner.Push(planning_pb2.Release(job=job, generator=content)))
+    with pytest.raises(StoppedError, match=f"'by-hand' is refused: it is {reason}"):
+        town.result(job)
+
+
+def test_cancelling_a_waiting_job_frees_the_planner(town):
+    job = town.submit(31_000, {"communities": ["by-hand"]})
+    town.until(job, lambda status: status.waiting_for == ["by-hand"])
+    town.remote.cancel(job)
+    assert town.result(town.submit(31_000, {"communities": ["east"]})).grants == {"east": 1e6}
