@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from evenhand_client.site.baselines import Kernels, SiteWeights, oversampled, reweighing
-from evenhand_client.site.learning import train
+from evenhand_client.site.learning import Prior, train
 from evenhand_client.site.records import Part, Records
 from evenhand_core.errors import RefusedError
 from evenhand_core.training import Floats, Ints
@@ -121,6 +121,7 @@ class _Encoded:
         ramps = Ramps.centred_on(self.encoding, np.array(question.usage))
         rates = np.array([candidate.learning_rate for candidate in candidates])
         random = np.random.default_rng([self.job.seed, question.round])
-        ends = train(ramps, starts, rates, part.rows, gains, question.rows, random, penalty)
+        prior = Prior.of(ramps.network, self.job.seed, question.rows)
+        ends = train(ramps, starts, rates, part.rows, gains, prior, random, penalty)
         # Scaled by the number of sites, so that fixed-point rounding does not grow with it.
         return np.column_stack([ends - starts, np.ones(len(starts))]) * (share * sites)[:, None]

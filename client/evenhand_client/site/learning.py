@@ -5,20 +5,40 @@ et al.: a row whose gain is c has the target c > 0 and the weight |c|.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.encoding import Rows
-from evenhand_core.training.network import Ramps, forward, side_by_side, sigmoid
+from evenhand_core.training.network import Network, Ramps, forward, side_by_side, sigmoid
 
 STEPS = 24  # The same at every site, so that a large one does not pull further than its weight.
 SMALLEST_BATCH, LARGEST_BATCH = 64, 2048
-PRIOR = 15.0  # The L2 penalty on the whole federation's loss, so it fades as rows grow.
+FIRST_PRIOR, LATER_PRIOR = 15.0, 100.0  # Squared penalties on the whole federation's summed loss.
 _MOMENTUM, _MEMORY = 0.8, 0.99
 
 Penalty = Callable[[Floats, Ints], Floats]
 """From a batch's logits and row indices to a further gradient for each logit."""
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Draws the first layer to zero, and later ones to where they began. It fades as rows grow.
+
+    Drawing all three to zero would, on a few hundred rows, leave a network that predicts one class.
+    """
+
+    centre: Floats
+    strength: Floats
+
+    @classmethod
+    def of(cls, network: Network, seed: int, rows: int) -> "Prior":
+        centre, strength = network.initial(seed), np.full(network.size, LATER_PRIOR / rows, np.float32)
+        network.layers(centre)[0][:] = 0
+        network.layers(strength)[0][:] = FIRST_PRIOR / rows
+        network.layers(strength)[-1][:] = 0
+        return cls(centre, strength)
 
 
 def gradient(ramps: Ramps, weights: Floats, rows: Rows, pull: Callable[[Floats], Floats]) -> Floats:
@@ -51,7 +71,7 @@ def train(
     learning_rates: Floats,
     rows: Rows,
     gains: Floats,
-    federation_rows: int,
+    prior: Prior,
     random: np.random.Generator,
     penalty: Penalty | None = None,
 ) -> Floats:
@@ -69,7 +89,7 @@ def train(
             return loss + penalty(logits, batch) if penalty else loss
 
         slope = gradient(ramps, weights, rows[batch], pull)
-        slope += min(PRIOR / federation_rows, 0.02) * weights
+        slope += prior.strength * (weights - prior.centre)
         mean += (1 - _MOMENTUM) * (slope - mean)
         square += (1 - _MEMORY) * (slope * slope - square)
         unbiased = (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)

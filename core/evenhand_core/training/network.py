@@ -93,7 +93,7 @@ def sigmoid(logits: Floats) -> Floats:
 class Ramps:
     """Training's view of the first layer: for a numeric column, the rise from each knot to the next.
 
-    That is the piecewise-linear encoding, centred. Neighbouring knots then learn together, while a
+    That is the piecewise-linear encoding, centred, plus one overall slope. Neighbouring knots then learn together, while a
     finished model is still a plain table with one line for each slot.
     """
 
@@ -107,8 +107,15 @@ class Ramps:
         blocks = np.zeros((len(encoding.knots), BLOCK, BLOCK), np.float32)
         for index, knots in enumerate(encoding.knots):
             count = len(knots)
-            rises, held = np.tril(np.ones((count, count))), usage[index * BLOCK :][:count]
-            blocks[index, :count, :count] = (rises - held @ rises / max(held.sum(), 1)) * 2 / math.sqrt(count)
+            held = usage[index * BLOCK :][:count]
+            rows = max(held.sum(), 1)
+            rises = np.tril(np.ones((count, count)))
+            rises -= held @ rises / rows
+            rank = rises.sum(1)
+            # The fewer the rows, the more a column's effect leans on one straight line through its ranks.
+            rises *= np.clip(math.sqrt(rows / 4000), 1, 2.5) / math.sqrt(count)
+            rises[:, 0] = rank / 2 / max(math.sqrt(held @ rank**2 / rows), count / 8)
+            blocks[index, :count, :count] = rises
             blocks[index, MISSING_SLOT, MISSING_SLOT] = 1
         return cls(Network(encoding.width), blocks)
 

@@ -48,7 +48,12 @@ def fairtrade(sites: Sites, search: Search = qehvi, *, interpolate: bool = True)
                 ]
                 if number < SEARCH_ROUNDS[-1]:
                     proposal = background.submit(search, tuple(observations), seed + number)
-            fair, multipliers = main.weights, multipliers.after(main.moments)
+            multipliers = multipliers.after(main.moments)
+            rivals = [it for it in candidates if it.gap <= max(main.gap, sites.job.max_gap)]
+            main = max([main, *rivals], key=lambda it: it.utility)
+            if lr := main.point.learning_rate:  # The search's choice leads the rounds that follow.
+                rate = min(lr / decay(number), 2 * LEARNING_RATE)
+            fair = main.weights
 
     sites.federation.report("Landing on the limit", 0.9)
     [outcome.unconstrained] = sites.measure([free], [{"origin": "fedavg"}])
