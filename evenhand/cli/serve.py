@@ -36,6 +36,7 @@ def serve(
     from evenhand.local.process import ONE_THREAD
 
     os.environ.update(ONE_THREAD)
+    os.umask(0o077)  # The state folder may have been made by hand, open to all.
     for stop in (signal.SIGTERM, signal.SIGINT):  # Every write is atomic, so there is nothing to wind down.
         signal.signal(stop, lambda *_: os._exit(0))
     from evenhand.services import Service
@@ -112,17 +113,12 @@ def health(
     Example:
       evenhand health --kit kits/coordinator --via 127.0.0.1:7443
     """
-    from grpc_health.v1 import health_pb2, health_pb2_grpc
-
     from evenhand_core.service.kit import Kit
     from evenhand_core.service.link import Link
 
     opened = Kit.open(kit)
     for hub in opened.hubs:
-        with Link(opened, hub, patience=0, via=via) as link:
-            link.call(
-                lambda: health_pb2_grpc.HealthStub(link.channel).Check(
-                    health_pb2.HealthCheckRequest(), timeout=5
-                )
-            )
+        with Link(opened, hub, via=via) as link:
+            if not link.is_serving():
+                raise link.diagnose()
         say(f"The {hub} is serving.")

@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import grpc
 from cryptography import x509
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from evenhand_core.errors import EvenhandError, InputError, RefusedError, UnreachableError
 from evenhand_core.service.kit import AUTHORITY, CERTIFICATE, KEY, HubRole, Kit, host_and_port
@@ -72,10 +74,21 @@ class Link:
                     raise refusal(f"The {self.hub} refused: {error.details()}") from None
                 failures, first_failure = failures + 1, min(first_failure, time.monotonic())
                 if time.monotonic() - first_failure >= self.patience:
-                    raise self.diagnose() from None
+                    # A proxy may cut every long wait, while the hub behind it is well.
+                    if error.code() != grpc.StatusCode.UNAVAILABLE or not self.is_serving():
+                        raise self.diagnose() from None
+                    failures, first_failure = 0, math.inf
                 if self.patience == math.inf and failures % 20 == 5:
                     log("reconnecting", code=error.code().name, cause=self.diagnose())
                 time.sleep(min(2, 0.02 * 2 ** min(failures, 8)) * random.uniform(0.5, 1))
+
+    def is_serving(self) -> bool:
+        """The standard gRPC health check."""
+        try:
+            answer = HealthStub(self.channel).Check(HealthCheckRequest(), timeout=5)
+        except grpc.RpcError:
+            return False
+        return bool(answer.status == answer.SERVING)
 
     def diagnose(self) -> EvenhandError:
         """Repeat the TLS handshake by hand, since gRPC reports every failed one as UNAVAILABLE."""
@@ -104,7 +117,8 @@ class Link:
         named = str(names[0].value)
         if named.lower() != self.host.lower():
             return RefusedError(
-                f"The {self.hub}'s certificate says {named!r}, but this kit dials {self.host!r}. Dial {named!r}, "
-                f"or have the operator put {self.host!r} in federation.toml and run `evenhand provision` again."
+                f"The {self.hub}'s certificate says {named!r}, but this kit dials {self.host!r}. "
+                f"Dial {named!r}, or have the operator put {self.host!r} in federation.toml "
+                "and run `evenhand provision` again."
             )
         return UnreachableError(f"{place} shows the right certificate, but drops this kit's calls.")
