@@ -16,7 +16,7 @@ from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.files import write_file
 from evenhand_core.service import certificates, kit
 from evenhand_core.service.certificates import Authority, Role, fingerprint
-from evenhand_core.service.kit import HubRole, Roster, Settings, host_and_port, read_part
+from evenhand_core.service.kit import HubRole, Roster, Settings, host_and_port, load_part, read_part
 
 REQUEST = "request.pem"
 
@@ -92,7 +92,7 @@ def certify(
 
 def confirm_trustee(folder: Path, typed: str) -> None:
     """Record that a site's owner heard this fingerprint from the trustee itself."""
-    held = fingerprint(serialization.load_pem_public_key(read_part(folder, kit.TRUSTEE_KEY)))
+    held = fingerprint(load_part(folder, kit.TRUSTEE_KEY, serialization.load_pem_public_key))
     if _as_fingerprint(typed) != held:
         raise RefusedError(
             f"The trustee's key in this kit has the fingerprint {held}, not the one you gave. "

@@ -71,28 +71,35 @@ class Revoked(Document):
 class Changes:
     issued: dict[str, str] = field(default_factory=dict)  # Name to fingerprint.
     revoked: list[str] = field(default_factory=list)
-    holds_trustee_key: bool = False
+    held_keys: list[str] = field(default_factory=list)  # Of the trustee and sites, which should be theirs.
 
 
 def provision(file: Path, out: Path, renew: Collection[str] = (), revoke: Collection[str] = ()) -> Changes:
-    """Safe to repeat: a kit changes only if it is new, named here, or its request or the addresses changed."""
+    """Safe to repeat: a kit changes only if it is new, named here, or its request or an address changed."""
     federation = Federation.read(file)
     roles = dict(federation.participants)
     for name in (*renew, *revoke):
         if name not in roles:
             raise InputError(f"{file} does not list {name!r}. {suggest(name, roles)}")
+    if hubs := [name for name in revoke if name in federation.addresses]:
+        raise InputError(
+            f"The {hubs[0]} cannot be revoked: everyone would accept its certificate until it expires. "
+            "Provision into a new folder, and give everyone a new kit."
+        )
     sent = {
         name: Request.read(file.parent / path, name, roles[name])
         for name, path in federation.requests.items()
     }
+    for name, request in sent.items():
+        _require_no_other_key(out / name, request)
     authority = _open_authority(out)
 
     revoked_file = out / AUTHORITY_FOLDER / "revoked.toml"
     revoked = set(Revoked.read(revoked_file).fingerprints if revoked_file.exists() else ())
-    revoked |= {Identity.of(kit.read_part(out / name, kit.CERTIFICATE)).fingerprint for name in revoke}
+    revoked |= {kit.load_part(out / name, kit.CERTIFICATE, Identity.of).fingerprint for name in revoke}
     write_private(revoked_file, Revoked(fingerprints=tuple(sorted(revoked))))
 
-    changes, members = Changes(holds_trustee_key="trustee" in roles and "trustee" not in sent), {}
+    changes, members = Changes(), {}
     for name, role in roles.items():
         folder = out / name
         if name in sent:
@@ -109,6 +116,8 @@ def provision(file: Path, out: Path, renew: Collection[str] = (), revoke: Collec
         if name in renew or not _is_current(folder, request, federation.addresses):
             certify(folder, request, authority, federation.addresses, timedelta(days=federation.valid_days))
             changes.issued[name] = request.fingerprint
+        if role in ("trustee", "client") and (folder / kit.KEY).exists():
+            changes.held_keys.append(name)
         members[folder] = request
     introduce(members)
     return changes
@@ -153,6 +162,17 @@ def _introduce_trustee(trustee: Path, key: bytes, key_fingerprint: str, sites: S
             confirm_trustee(site, key_fingerprint)
 
 
+def _require_no_other_key(folder: Path, request: Request) -> None:
+    """The folder goes back to the participant, where a key made here would replace its own."""
+    if (folder / kit.KEY).exists():
+        held = kit.load_part(folder, kit.KEY, certificates.load_key).public_key()
+        if held != request.key:
+            raise InputError(
+                f"{request.name} now has a key of its own, but {folder} holds the one made here. "
+                "Remove that folder, then repeat the command."
+            )
+
+
 def _open_authority(out: Path) -> Authority:
     folder = out / AUTHORITY_FOLDER
     if not (folder / kit.AUTHORITY).exists():
@@ -163,7 +183,7 @@ def _open_authority(out: Path) -> Authority:
         write_private(folder / kit.KEY, certificates.private_pem(authority.key))
         write_private(folder / kit.AUTHORITY, authority.certificate)
     return Authority(
-        certificates.load_key(kit.read_part(folder, kit.KEY)), kit.read_part(folder, kit.AUTHORITY)
+        kit.load_part(folder, kit.KEY, certificates.load_key), kit.read_part(folder, kit.AUTHORITY)
     )
 
 
@@ -171,5 +191,5 @@ def _is_current(folder: Path, request: Request, addresses: dict[HubRole, str]) -
     return (
         (folder / kit.SETTINGS).exists()
         and Settings.read(folder / kit.SETTINGS).addresses == addresses
-        and Identity.of(kit.read_part(folder, kit.CERTIFICATE)).fingerprint == fingerprint(request.key)
+        and kit.load_part(folder, kit.CERTIFICATE, Identity.of).fingerprint == fingerprint(request.key)
     )

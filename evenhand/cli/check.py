@@ -16,7 +16,7 @@ def check(
     data: Data,
     job: Annotated[Path, typer.Option(metavar="FILE", help="The job that you are asked to join.")],
     state: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A community's state, to check its ledger.")
+        Path | None, typer.Option(metavar="DIR", help="The service's state, to check its cohorts or ledger.")
     ] = None,
     address: Address = None,
 ) -> None:
@@ -54,7 +54,7 @@ def check(
         )
     else:
         checks.append(lambda: [f"Trustee: you confirmed the key {fingerprint(confirmed_trustee(opened))}."])
-        checks.append(lambda: check_site(opened, data, TrainJob.from_message(message.train)))
+        checks.append(lambda: check_site(opened, data, TrainJob.from_message(message.train), state))
     exit_code = 0
     for run in checks:
         try:

@@ -41,8 +41,11 @@ def provision(
         say(f"{name} is revoked. To let it back with a new key, use --renew or give its new request.")
     say(f"Give each participant its own folder, and keep {out / 'authority'} to yourself.")
     say("After a change, copy members.toml to the coordinator's and planner's kits; they need no restart.")
-    if changes.holds_trustee_key:
-        say("You hold the trustee's key, so this federation is for trials only. See `evenhand request`.")
+    if changes.held_keys:
+        say(
+            f"You hold the keys of {', '.join(changes.held_keys)}, with which you could open one site's "
+            "numbers. That is for trials only; each can make its own with `evenhand request`."
+        )
 
 
 def request(
@@ -78,9 +81,9 @@ def fingerprint(kit: KitFolder) -> None:
       evenhand fingerprint --kit north-kit
     """
     from evenhand_core.service import certificates
-    from evenhand_core.service.kit import KEY, SEAL_KEY, read_part
+    from evenhand_core.service.kit import KEY, SEAL_KEY, load_part
 
-    key = certificates.load_key(read_part(kit, SEAL_KEY if (kit / SEAL_KEY).exists() else KEY))
+    key = load_part(kit, SEAL_KEY if (kit / SEAL_KEY).exists() else KEY, certificates.load_key)
     say(certificates.fingerprint(key.public_key()))
 
 

@@ -62,9 +62,8 @@ def run_locally(
     }
     operator, ready = folder / "kit-operator", folder / "ready"
     if not ready.exists():
-        provision_throwaway(
-            {operator: ("operator", "operator")} | {k: (p.name, p.role) for k, p in everyone.items()}, hub
-        )
+        holders = everyone | {operator: Participant("operator", "operator")}
+        provision_throwaway({kit: (it.name, it.role) for kit, it in holders.items()}, hub)
         for kit, participant in everyone.items():
             if participant.policy:
                 write_private(kit / POLICY, participant.policy)

@@ -117,7 +117,8 @@ class Exchange(SumsServicer):
                 cause = request.message[:1000]
                 current.refusal = (
                     StoppedError(
-                        f"Declined by {name}: {cause} Once that is settled, submit the job again to resume it."
+                        f"Declined by {name}: {cause} "
+                        "Once that is settled, submit the job again to resume it."
                     )
                     if request.exit_code == RefusedError.exit_code
                     else error_for(request.exit_code, f"At {name}: {cause}")

@@ -17,7 +17,9 @@ from evenhand_core.training import Floats
 from evenhand_proto.v1.sums_pb2 import Step
 
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS steps (job TEXT, run TEXT, number INTEGER, question BLOB, total BLOB, PRIMARY KEY (run, number));
+CREATE TABLE IF NOT EXISTS steps (
+    job TEXT, run TEXT, number INTEGER, question BLOB, total BLOB, PRIMARY KEY (run, number)
+);
 CREATE TABLE IF NOT EXISTS losses (job TEXT PRIMARY KEY, sites TEXT)
 """
 

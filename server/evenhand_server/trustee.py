@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from evenhand_core import shares
 from evenhand_core.errors import RefusedError
 from evenhand_core.service.certificates import load_key
-from evenhand_core.service.kit import ROSTER, SEAL_KEY, Kit, Roster
+from evenhand_core.service.kit import ROSTER, SEAL_KEY, Kit, Roster, load_part
 from evenhand_core.service.link import Link
 from evenhand_core.service.logs import log
 from evenhand_core.service.state import Database
@@ -26,7 +26,7 @@ _SCHEMA = (
 class Trustee:
     def __init__(self, kit: Kit, state: Path) -> None:
         self._roster = kit.folder / ROSTER
-        self._key = cast(X25519PrivateKey, load_key(kit.read(SEAL_KEY)))
+        self._key = cast(X25519PrivateKey, load_part(kit.folder, SEAL_KEY, load_key))
         self._steps = Database(state / "trustee.sqlite", _SCHEMA)
 
     def total(self, request: Unmasking) -> Total:

@@ -18,7 +18,7 @@ from evenhand_core import shares
 from evenhand_core.errors import RefusedError
 from evenhand_core.files import write_folder
 from evenhand_core.service.certificates import fingerprint, load_key
-from evenhand_core.service.kit import KEY, POLICY, TRUSTEE_FINGERPRINT, TRUSTEE_KEY, Kit
+from evenhand_core.service.kit import KEY, POLICY, TRUSTEE_FINGERPRINT, TRUSTEE_KEY, Kit, load_part
 from evenhand_core.service.link import Link
 from evenhand_core.service.logs import audit, log, shareable
 from evenhand_core.service.sums import SumsLink
@@ -35,7 +35,8 @@ Page = Callable[[RunResult, SiteFigures], str]
 
 
 def confirmed_trustee(kit: Kit) -> X25519PublicKey:
-    key, confirmation = load_pem_public_key(kit.read(TRUSTEE_KEY)), kit.folder / TRUSTEE_FINGERPRINT
+    key = load_part(kit.folder, TRUSTEE_KEY, load_pem_public_key)
+    confirmation = kit.folder / TRUSTEE_FINGERPRINT
     if not confirmation.exists() or confirmation.read_text().strip() != fingerprint(key):
         raise RefusedError(
             "This site has not confirmed the trustee's key. Its owner must run `evenhand trust`."
@@ -65,14 +66,13 @@ class Site:
                 question = SiteQuestion.FromString(step.question)
                 entry["question"] = question.WhichOneof("kind") or "unknown"
                 envelope, words = self.share(step, question)
+                sent = {"values": step.length, "bytes": words.nbytes + envelope.ByteSize()}
+                audit(self._state, "sent a share", **entry, **sent, sha256=envelope.share_digest.hex())
+                coordinator.send_share(step.id, envelope, words)
             except Exception as error:
                 self._loaded = None  # The owner may now mend the file or the policy.
                 audit(self._state, "declined", **entry, sent=str(shareable(error)))
                 coordinator.decline(step.id, error)
-                continue
-            sent = {"values": step.length, "bytes": words.nbytes + envelope.ByteSize()}
-            audit(self._state, "sent a share", **entry, **sent, sha256=envelope.share_digest.hex())
-            coordinator.send_share(step.id, envelope, words)
 
     def share(self, step: Step, question: SiteQuestion) -> tuple[Envelope, memoryview]:
         """The share for this step. It is on disk before it is returned, so a retry sends the same bytes."""

@@ -1,8 +1,9 @@
 """A kit: the folder that holds one participant's identity and the choices that it alone controls."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import StringConstraints
 
@@ -16,6 +17,7 @@ POLICY = "policy.toml"  # Sites and communities.
 TRUSTEE_KEY, TRUSTEE_FINGERPRINT = "trustee.pub", "trustee.fingerprint"  # Sites.
 SEAL_KEY, ROSTER = "seal-key.pem", "roster.toml"  # Trustee.
 
+T = TypeVar("T")
 HubRole = Literal["coordinator", "planner"]
 Address = Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\]):[0-9]{1,5}$")]
 
@@ -60,11 +62,8 @@ class Kit:
     def open(cls, folder: Path, *roles: Role, address: str | None = None) -> Self:
         """Check the kit, and its role if any are given. `address` replaces the address to dial."""
         addresses = {hub: address or own for hub, own in Settings.read(folder / SETTINGS).addresses.items()}
-        try:
-            identity = Identity.of(read_part(folder, CERTIFICATE))
-            key = load_key(read_part(folder, KEY))
-        except ValueError:
-            raise InputError(f"{CERTIFICATE} or {KEY} in {folder} is damaged. Copy the kit again.") from None
+        identity, key = load_part(folder, CERTIFICATE, Identity.of), load_part(folder, KEY, load_key)
+        load_part(folder, AUTHORITY, Identity.of)
         if fingerprint(key.public_key()) != identity.fingerprint:
             raise InputError(f"{CERTIFICATE} in {folder} was not issued for the {KEY} beside it.")
         if roles and identity.role not in roles:
@@ -103,3 +102,10 @@ def read_part(folder: Path, part: str) -> bytes:
         return (folder / part).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {part} in the kit {folder}: {error.strerror}.") from None
+
+
+def load_part(folder: Path, part: str, parse: Callable[[bytes], T]) -> T:
+    try:
+        return parse(read_part(folder, part))
+    except (ValueError, TypeError):  # The second is for a key under a password.
+        raise InputError(f"{part} in the kit {folder} is damaged. Copy it again.") from None

@@ -25,7 +25,7 @@ class Membership:
         return sorted(name for name, held, _ in self._current() if held == role)
 
     def caller(self, context: grpc.ServicerContext, *roles: Role) -> Identity:
-        """The caller's identity. Aborts the call unless it is a member with one of `roles`, if any are given."""
+        """Who calls. Aborts the call unless it is a member with one of `roles`, if any are given."""
         [pem] = context.auth_context()["x509_pem_cert"]
         caller = _identity(pem)
         if caller.expired:  # A connection can outlive its certificate.
@@ -35,9 +35,11 @@ class Membership:
         elif roles and caller.role not in roles:
             problem = f"has the role {caller.role}, and this call is for the role {' or '.join(roles)}"
         else:
-            return caller
-        log("refused", caller=caller.name, problem=problem)
-        context.abort(grpc.StatusCode.PERMISSION_DENIED, f"The certificate of {caller.name} {problem}.")
+            problem = ""
+        if problem:
+            log("refused", caller=caller.name, problem=problem)
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, f"The certificate of {caller.name} {problem}.")
+        return caller
 
     def _current(self) -> frozenset[tuple[str, str, str]]:
         try:

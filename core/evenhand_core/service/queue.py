@@ -13,7 +13,9 @@ from evenhand_proto.v1.operator_pb2 import Job, JobStatus
 MAX_QUEUED_JOBS = 100
 OPEN = (JobStatus.QUEUED, JobStatus.RUNNING)
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS jobs (id TEXT PRIMARY KEY, job BLOB, state INTEGER, exit_code INTEGER, message TEXT);
+CREATE TABLE IF NOT EXISTS jobs (
+    id TEXT PRIMARY KEY, job BLOB, state INTEGER, exit_code INTEGER, message TEXT
+);
 CREATE TABLE IF NOT EXISTS submissions (token TEXT PRIMARY KEY, id TEXT);
 CREATE TABLE IF NOT EXISTS files (id TEXT, name TEXT, content BLOB, PRIMARY KEY (id, name))
 """
@@ -106,7 +108,12 @@ class JobQueue:
         return self._database.run("SELECT name, content FROM files WHERE id = ?", job_id)
 
     def _move(
-        self, job_id: str, sources: tuple[int, ...], state: int, exit_code: int = 0, message: str = ""
+        self,
+        job_id: str,
+        sources: tuple[int, ...],
+        state: JobStatus.State.ValueType,
+        exit_code: int = 0,
+        message: str = "",
     ) -> None:
         with self._changed:
             if self.status(job_id).state in sources:
