@@ -1,0 +1,51 @@
+"""The Compose demo's set-up: fill each participant's folder under HANDOUT with its own kit and data."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from evenhand.provision import AUTHORITY_FOLDER, provision
+
+
+def prepare(folder: Path) -> None:
+    """Write NAME/kit for every participant, NAME/data.csv for data holders, and the operator's jobs."""
+    import tomli_w
+
+    from evenhand.adult import adult_table, load_adult
+    from evenhand.cli.prepare import init
+    from evenhand.planning.options import build_job
+    from evenhand.planning.paper import PAPER_OPTIONS, paper_residents
+    from evenhand.training.split import deal, write_files
+
+    provision(Path(__file__).with_name("federation.toml"), folder / "kits")
+    for kit in list((folder / "kits").iterdir()):
+        (folder / kit.name).mkdir()
+        kit.rename(folder / kit.name / "kit")
+
+    adult = adult_table()
+    write_files(adult, deal(adult, sites=3), folder / "sites")
+    sites = sorted((folder / "sites").iterdir())
+    init(sites, folder / "operator/train.toml", label="income", positive=">50K", sensitive=["sex"])
+    for site in sites:
+        site.rename(folder / site.stem / "data.csv")
+
+    for name, residents in paper_residents(load_adult()).groupby("community"):
+        residents.drop(columns="community").to_csv(folder / str(name) / "data.csv", index=False)
+    (folder / "operator/plan.toml").write_text(tomli_w.dumps(build_job(None, PAPER_OPTIONS).plain()))
+
+
+def hand_out(handout: Path) -> None:
+    """Does nothing the second time, so that keys, ledgers and unfinished jobs stay valid."""
+    done = handout / AUTHORITY_FOLDER / "handed-out"
+    if not done.exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            prepare(Path(scratch))
+            for own in handout.iterdir():
+                shutil.copytree(Path(scratch, own.name), own, dirs_exist_ok=True)
+        done.touch()
+    print("Every participant has its kit and data.")
+
+
+if __name__ == "__main__":
+    hand_out(Path(sys.argv[1]))

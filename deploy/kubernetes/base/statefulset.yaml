@@ -1,0 +1,46 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: evenhand
+spec:
+  replicas: 1 # A participant is one process, and its state folder admits no second.
+  serviceName: evenhand
+  selector:
+    matchLabels: {app.kubernetes.io/name: evenhand}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: evenhand}
+    spec:
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: evenhand
+          image: evenhand
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            requests: {cpu: 500m, memory: 1Gi}
+          volumeMounts:
+            - {name: kit, mountPath: /own/kit, readOnly: true}
+            - {name: state, mountPath: /state}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: kit
+          secret: {secretName: evenhand-kit, defaultMode: 288} # 0440
+        - name: tmp
+          emptyDir: {}
+  volumeClaimTemplates:
+    - metadata:
+        name: state
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 5Gi}
