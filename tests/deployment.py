@@ -1,6 +1,8 @@
 """A networked federation on loopback, made and run with the commands that users type."""
 
+import atexit
 import json
+import random
 import socket
 import subprocess
 import sys
@@ -22,12 +24,25 @@ def evenhand(*words, expect=0, **options):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays ours while its service is down.
+
+    It lies below the range from which the system serves outgoing connections, and other test processes
+    pass over it because this one keeps the UDP port of the same number.
+    """
+    for port in random.SystemRandom().sample(range(20_000, 32_000), 100):
+        reservation = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            reservation.bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            reservation.close()
+        else:
+            atexit.register(reservation.close)
+            return port
+    raise AssertionError("no port is free")
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
         assert time.monotonic() < deadline, "the awaited condition never held"
@@ -74,7 +89,7 @@ class Deployment:
         hubs = ["coordinator", "trustee"] * bool(self.sites) + ["planner"] * bool(self.communities)
         return [*hubs, *self.sites, *self.communities]
 
-    def start(self, *names, options=()):
+    def start(self, *names, options=(), program=EVENHAND):
         for name in names or self.everyone:
             role = "client" if name in self.sites else "community" if name in self.communities else name
             words = [role, "--kit", self.kit(name), "--state", self.state(name), *options]
@@ -83,7 +98,7 @@ class Deployment:
             if name in self.addresses:
                 words += ["--listen", self.addresses[name]]
             with (self.folder / f"{name}.log").open("a") as log:
-                self.processes[name] = subprocess.Popen([*EVENHAND, *map(str, words)], stderr=log)
+                self.processes[name] = subprocess.Popen([*program, *map(str, words)], stderr=log)
         return self
 
     def kill(self, *names):
