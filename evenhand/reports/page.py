@@ -8,7 +8,7 @@ from evenhand.reports import wording
 
 
 def render(template: str, **context: object) -> str:
-    """Templates may use the filters count, decimal, percent and dollars."""
+    """Templates may use the filters count, decimal, percent, points and dollars."""
     return _environment().get_template(template).render(context)
 
 
@@ -21,6 +21,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (wording.count, wording.decimal, wording.percent, wording.dollars)
+    filters = (wording.count, wording.decimal, wording.percent, wording.points, wording.dollars)
     environment.filters.update({form.__name__: form for form in filters})
     return environment

@@ -1,9 +1,9 @@
-"""A site's own page."""
+"""A site's own page: the federation's chosen model on this site's rows. It never leaves the site."""
 
-from html import escape
-
+from evenhand.reports import run_words
+from evenhand.reports.page import render
 from evenhand_core.training.result import RunResult, SiteFigures
 
 
 def render_site(result: RunResult, own: SiteFigures) -> str:
-    return f"<!doctype html><meta charset=utf-8><pre>{escape(own.model_dump_json(indent=1))}</pre>"
+    return render("site.html", job=result.job, own=own, model=result.kept(own.model), words=run_words)

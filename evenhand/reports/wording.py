@@ -25,6 +25,11 @@ def percent(value: float | None, digits: int = 1) -> str:
     return _shown(value, lambda size: f"{size:.{digits}%}")
 
 
+def points(value: float | None) -> str:
+    """A difference between rates, in percentage points."""
+    return _shown(value, lambda size: f"{100 * size:.1f} points")
+
+
 def dollars(value: float | None, digits: int = 0) -> str:
     return _shown(value, lambda size: f"${size:,.{digits}f}")
 
