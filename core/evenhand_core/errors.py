@@ -9,7 +9,8 @@ EvenhandError          1   the job failed
 """
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class EvenhandError(Exception):
@@ -48,6 +49,17 @@ class RefusedError(EvenhandError):
 
 class UnreachableError(EvenhandError):
     exit_code = 6
+
+
+@contextmanager
+def shown_to_owner() -> Iterator[None]:
+    """For the Python API, whose caller holds the data: a traceback then shows the private part too."""
+    try:
+        yield
+    except EvenhandError as error:
+        if error.private and error.private not in getattr(error, "__notes__", ()):
+            error.add_note(error.private)
+        raise
 
 
 def error_for(exit_code: int, message: str) -> EvenhandError:

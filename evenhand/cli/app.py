@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evenhand.cli import check, demo, jobs, kits, plan, prepare, serve, train, use
+from evenhand.cli import check, demo, export, jobs, kits, plan, prepare, serve, train, use
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -49,6 +49,7 @@ for command in (
     train.train,
     use.predict,
     use.audit,
+    export.export,
     plan.plan,
     plan.allocate,
     kits.provision,

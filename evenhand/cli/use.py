@@ -46,8 +46,8 @@ def predict(
     chosen = Run.load(run).model(model)
     options = reading.read_options(columns, missing, decimal, day_first, encoding, sheet)
     done = predict_file(chosen, data, out, options, copy_column or ())
-    for name, share in done.unfamiliar.items():
-        warn(f"{share:.0%} of the values of {name} are new to the model. Are they spelled as in training?")
+    for warning in done.warnings:
+        warn(warning)
     if as_json:
         print_json({"model": chosen.id, "rows": done.rows, "positive": done.positive, "out": str(out)})
     else:

@@ -6,10 +6,12 @@ from typing import Unpack
 from evenhand.planning.folder import GrantPlan, load_plan
 from evenhand.planning.options import TermOptions, build_terms
 from evenhand.planning.sheets import estimates_in, limits_in, read_limits
+from evenhand_core.errors import shown_to_owner
 from evenhand_core.tables import ReadOptions, Source, read_table
 from evenhand_planner.decision import decide
 
 
+@shown_to_owner()
 def allocate(
     source: GrantPlan | Source,
     *,

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 
 from evenhand_core.errors import InputError
-from evenhand_core.tables import ReadOptions, Source, fold, read_batches, write_csv
+from evenhand_core.tables import ReadOptions, Source, Table, fold, read_batches, write_csv
 from evenhand_core.tables.writing import Values
+from evenhand_core.training import Floats
 from evenhand_core.training.encoding import OTHER
 from evenhand_core.training.model import Model
 from evenhand_core.training.network import sigmoid
@@ -23,9 +25,45 @@ class Predicted:
     unfamiliar: dict[str, float]
     """The columns in which over a fifth of the values are none of the model's categories, with that share."""
 
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"{share:.0%} of the values of {name} are new to the model. Are they spelled as in training?"
+            for name, share in self.unfamiliar.items()
+        ]
+
 
 def with_job_markers(model: Model, options: ReadOptions) -> ReadOptions:
     return replace(options, missing=(*options.missing, *model.encoding.job.missing))
+
+
+class Scorer:
+    """Scores batches, and counts what it has seen."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._names = [column.name for column in model.encoding.job.columns if column.kind == "category"]
+        self._others, self._decided = np.zeros(len(self._names), int), np.zeros(2, int)
+
+    def batches(
+        self, data: Source, options: ReadOptions, also: Sequence[str] = ()
+    ) -> Iterator[tuple[Table, Floats]]:
+        """Each batch with its logits. `also` names more columns that `data` must have."""
+        model, encoding = self._model, self._model.encoding
+        other_slots = np.array([encoding.spans[name][OTHER] for name in self._names], np.int32)
+        for table in read_batches(
+            data, with_job_markers(model, options), expect=[*encoding.job.inputs, *also]
+        ):
+            rows = model.encode(table)
+            logits = model.logits(rows)
+            self._others += np.count_nonzero(rows.slots[:, 2 * len(encoding.knots) :] == other_slots, axis=0)
+            self._decided += np.bincount(logits > 0, minlength=2)
+            yield table, logits
+
+    def summary(self) -> Predicted:
+        rows = int(self._decided.sum())
+        shares = zip(self._names, (self._others / rows).tolist(), strict=True)
+        return Predicted(rows, int(self._decided[1]), {name: share for name, share in shares if share > 0.2})
 
 
 def predict_file(
@@ -34,25 +72,11 @@ def predict_file(
     """Write one row for each row of `data`, in order."""
     if taken := [name for name in copy if fold(name) in OUTPUTS]:
         raise InputError(f"The column {taken[0]!r} cannot be copied, since the output has one of that name.")
-    encoding = model.encoding
-    names = [column.name for column in encoding.job.columns if column.kind == "category"]
-    other_slots = np.array([encoding.spans[name][OTHER] for name in names], np.int32)
-    others, decided = np.zeros(len(names), int), np.zeros(2, int)
 
-    def batches() -> Iterator[dict[str, Values]]:
-        for table in read_batches(
-            data, with_job_markers(model, options), expect=[*encoding.job.inputs, *copy]
-        ):
-            rows = model.encode(table)
-            logits = model.logits(rows)
-            decisions = (logits > 0).astype(np.int8)
-            others[:] += np.count_nonzero(rows.slots[:, 2 * len(encoding.knots) :] == other_slots, axis=0)
-            decided[:] += np.bincount(decisions, minlength=2)
-            outputs: list[Values] = [decisions, sigmoid(logits).astype(np.float32), [model.id] * table.rows]
-            yield {name: table.column(name) for name in copy} | dict(zip(OUTPUTS, outputs, strict=True))
+    def written(table: Table, logits: Floats) -> dict[str, Values]:
+        outputs: list[Values] = [(logits > 0).astype(np.int8), sigmoid(logits).astype(np.float32), model.id]
+        return {name: table.column(name) for name in copy} | dict(zip(OUTPUTS, outputs, strict=True))
 
-    write_csv(out, batches())
-    shares = zip(names, (others / decided.sum()).tolist(), strict=True)
-    return Predicted(
-        int(decided.sum()), int(decided[1]), {name: share for name, share in shares if share > 0.2}
-    )
+    scorer = Scorer(model)
+    write_csv(out, starmap(written, scorer.batches(data, options, copy)))
+    return scorer.summary()

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evenhand.training.classifier import Classifier
 from evenhand_core.errors import InputError, NoFairModelError, suggest
 from evenhand_core.files import write_folder
+from evenhand_core.tables import ReadOptions
 from evenhand_core.training.model import Model, model_file
 from evenhand_core.training.result import RESULT, RunResult
 
@@ -18,6 +20,10 @@ class Run:
     result: RunResult
     files: Mapping[str, bytes]
     folder: Path | None = None
+
+    def __repr__(self) -> str:
+        result = self.result
+        return f"<Run of {len(result.models)} models for {result.job.label}, chosen: {result.chosen}>"
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Run":
@@ -34,9 +40,10 @@ class Run:
             raise InputError(f"{folder} is not a run folder: cannot read {error.filename}.") from None
         return cls(result, files, folder)
 
-    def save(self, folder: Path) -> "Run":
+    def save(self, folder: Path | str) -> "Run":
         from evenhand.reports.run import render_run
 
+        folder = Path(folder)
         write_folder(folder, {**self.files, REPORT: render_run(self.result).encode()})
         return replace(self, folder=folder)
 
@@ -53,6 +60,10 @@ class Run:
         if model_file(matches[0]) not in self.files:
             raise InputError(f"The run's folder lacks {model_file(matches[0])}.")
         return Model.parse(self.result.encoding, self.files[model_file(matches[0])], matches[0])
+
+    def classifier(self, model_id: str | None = None, *, read: ReadOptions | None = None) -> Classifier:
+        """That model as a fitted scikit-learn classifier."""
+        return Classifier(self.model(model_id), read or ReadOptions())
 
     def require_chosen(self) -> None:
         if self.result.chosen:

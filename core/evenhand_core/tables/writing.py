@@ -1,8 +1,8 @@
-"""CSV output in which users' text stays text."""
+"""CSV output in which users' text stays text, and Parquet for handing a DataFrame to another process."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,14 @@ from numpy.typing import NDArray
 from evenhand_core.files import staged
 from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, matches, scalar
 from evenhand_core.tables.column import Column
+from evenhand_core.tables.reading import read_table
 from evenhand_core.tables.text import FORMULA_START
 
-Values = Column | NDArray[Any] | Sequence[object]
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Values = Column | NDArray[Any] | Sequence[object] | str
+"""A string stands for that value in every row. It cannot be a batch's only column."""
 
 _SIGNED_NUMBER = r"^ *[+-][0-9.,]*([eE][+-]?[0-9]+)?%? *$"
 
@@ -28,6 +33,19 @@ def write_csv(path: Path, batches: Iterable[Mapping[str, Values]]) -> None:
             _write_rows(file, [_cells(values) for values in batch.values()])
 
 
+def write_parquet(path: Path, frame: "DataFrame") -> None:
+    """A file that reads as `frame` does, whatever mixture of objects it holds."""
+    import pyarrow.parquet
+
+    columns = read_table(frame).columns
+    arrays = [
+        pa.array(series) if series.dtype.kind == "f" else column.cells.take(from_numpy(column.codes))
+        for column, (_, series) in zip(columns, frame.items(), strict=True)
+    ]
+    with staged(path) as draft:
+        pyarrow.parquet.write_table(pa.table(arrays, [column.name for column in columns]), draft)
+
+
 def _write_rows(file: IO[bytes], columns: list[Arrow]) -> None:
     last = pc.binary_join_element_wise(columns[-1], scalar(""), scalar("\n"))
     lines = pc.binary_join_element_wise(*columns[:-1], last, scalar(","))
@@ -36,6 +54,8 @@ def _write_rows(file: IO[bytes], columns: list[Arrow]) -> None:
 
 
 def _cells(values: Values) -> Arrow:
+    if isinstance(values, str):
+        return _cells([values])[0]
     if isinstance(values, Column):
         return _guarded(values.cells).take(from_numpy(values.codes))
     if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":

@@ -1,0 +1,171 @@
+"""A model as an ONNX graph that takes raw columns and uses only standard operators."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+
+from evenhand_core.files import require_free, write_file
+from evenhand_core.tables import fold
+from evenhand_core.tables.arrays import literally
+from evenhand_core.tables.dates import DATE
+from evenhand_core.tables.figures import read_cell
+from evenhand_core.tables.numbers import NUMBER
+from evenhand_core.tables.text import MISSING as ALWAYS_MISSING
+from evenhand_core.training import Floats
+from evenhand_core.training.encoding import FIRST_CATEGORY, MISSING, MISSING_SLOT, numeric_columns
+from evenhand_core.training.job import InputColumn
+from evenhand_core.training.model import Model
+
+OPSET, IR_VERSION = 20, 9
+OUTPUTS = {"prediction": TensorProto.INT64, "score": TensorProto.DOUBLE}
+
+_SPACE = r"\s\x0b\x1c-\x1f\x85\p{Z}"
+_PADDING = _SPACE + r"\x00\x{200b}\x{feff}"
+_PATTERN_VALUES = 128  # More in one pattern would pass the memory limit of runtimes' regular expressions.
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def add(self, operator: str, *inputs: str | ArrayLike, out: str = "", **attributes: Any) -> str:
+        """Append an operator. An input is the name of a value, or else a constant."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        out = out or f"evenhand/{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [out], **attributes))
+        return out
+
+    def distinct(self, values: str) -> tuple[str, str]:
+        """The distinct values, and each row's index into them."""
+        names = [f"evenhand/{len(self.nodes)}/{part}" for part in ("values", "first", "codes")]
+        self.nodes.append(helper.make_node("Unique", [values], names))
+        return names[0], names[2]
+
+    def _constant(self, value: ArrayLike) -> str:
+        self.constants.append(numpy_helper.from_array(np.asarray(value), f"evenhand/c{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+def export_onnx(model: Model, path: Path) -> None:
+    require_free(path)
+    write_file(path, to_onnx(model).SerializeToString())
+
+
+def input_names(model: Model) -> dict[str, str]:
+    """Each column's input is named after it, with a final underscore if an output has that name."""
+    names = model.encoding.job.inputs
+    renamed = {}
+    for name in names:
+        renamed[name] = name
+        while renamed[name] in OUTPUTS or (renamed[name] != name and renamed[name] in names):
+            renamed[name] += "_"
+    return renamed
+
+
+def to_onnx(model: Model) -> ModelProto:
+    """In double precision, like `predict`, so that both fall on the same side of zero."""
+    graph, encoding, job, names = _Graph(), model.encoding, model.encoding.job, input_names(model)
+    first, bias, *later = model.network.layers(model.weights.astype(np.float64))
+    knots = dict(zip((column.name for column in numeric_columns(job)), encoding.knots, strict=True))
+    total: str | Floats = bias
+    for column in job.columns:
+        lines, name = first[encoding.spans[column.name]], names[column.name]
+        if column.kind == "category":
+            part = graph.add("Gather", lines, _slots(graph, name, column, job.missing))
+        else:
+            part = _interpolated(graph, name, knots[column.name], lines, _markers(column, job.missing))
+        total = graph.add("Add", total, part)
+    for weight, bias in zip(later[::2], later[1::2], strict=True):
+        total = graph.add("Add", graph.add("MatMul", graph.add("Relu", total), weight), bias)
+    logits = graph.add("Squeeze", total, [1])
+    graph.add("Cast", graph.add("Greater", logits, 0.0), to=TensorProto.INT64, out="prediction")
+    graph.add("Sigmoid", logits, out="score")
+
+    types = {
+        names[it.name]: TensorProto.STRING if it.kind == "category" else TensorProto.DOUBLE
+        for it in job.columns
+    }
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, kind, ["rows"]) for name, kind in side.items()]
+        for side in (types, OUTPUTS)
+    )
+    exported = helper.make_model(
+        helper.make_graph(graph.nodes, model.id, inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="evenhand",
+    )
+    kinds = json.dumps({names[column.name]: column.kind for column in job.columns})
+    helper.set_model_props(
+        exported, {"evenhand_model": model.id, "label": job.label, "positive": job.positive, "inputs": kinds}
+    )
+    return exported
+
+
+def _markers(column: InputColumn, missing: Iterable[str]) -> list[float]:
+    readings = (read_cell(DATE if column.kind == "date" else NUMBER, marker) for marker in missing)
+    return [next(iter(values.values())) for values in readings if values]
+
+
+def _interpolated(
+    graph: _Graph, name: str, knots: Sequence[float], lines: Floats, markers: Iterable[float]
+) -> str:
+    """The first knot's line of weights, plus as much of each later rise as the value has climbed."""
+    values = graph.add("Unsqueeze", name, [1])
+    absent = graph.add("IsNaN", values)
+    for marker in markers:
+        absent = graph.add("Or", absent, graph.add("Equal", values, marker))
+    known = lines[: len(knots)]
+    widths, rises = np.append(np.diff(knots), 1.0), np.diff(known, axis=0, append=known[-1:])
+    beyond = graph.add("Sub", graph.add("Where", absent, 0.0, values), np.array(knots, np.float64))
+    climbed = graph.add("Clip", graph.add("Div", beyond, widths), 0.0, 1.0)
+    present = graph.add("Add", graph.add("MatMul", climbed, rises), known[0])
+    return graph.add("Where", absent, lines[MISSING_SLOT], present)
+
+
+def _slots(graph: _Graph, name: str, column: InputColumn, markers: Sequence[str]) -> str:
+    """Each row's slot among the column's own, where "other" is 0.
+
+    ONNX cannot fold text without a system locale, but it can match patterns. So one pattern for each binary
+    digit of the slot matches the spellings of all the values whose slot has that digit.
+    """
+    absent = {fold(marker): marker for marker in (*sorted(ALWAYS_MISSING), *markers)}
+    listed = [(MISSING, _spellings(marker)) for marker in absent.values()] + [
+        (slot, _spellings(value))
+        for slot, value in enumerate(column.categories, FIRST_CATEGORY)
+        if fold(value) not in absent
+    ]
+    values, codes = graph.distinct(name)
+    slots: str | int = 0
+    for digit in (1 << place for place in range(listed[-1][0].bit_length())):
+        patterns = [pattern for slot, pattern in listed if slot & digit]
+        for start in range(0, len(patterns), _PATTERN_VALUES):
+            pattern = (
+                f"(?i)[{_PADDING}]*(?:{'|'.join(patterns[start : start + _PATTERN_VALUES])})[{_PADDING}]*"
+            )
+            found = graph.add(
+                "Cast", graph.add("RegexFullMatch", values, pattern=pattern), to=TensorProto.INT64
+            )
+            slots = graph.add("Add", slots, graph.add("Mul", found, digit))
+    return graph.add("Gather", slots, codes)
+
+
+def _spellings(value: str) -> str:
+    """A pattern for the usual spellings that fold as `value` does."""
+    folded = fold(value)
+    written = {folded, value.strip().lower().rstrip(". "), folded.replace(".", ",")}
+    forms = {unicodedata.normalize(form, text) for text in written for form in ("NFC", "NFD")}
+    patterns = [
+        f"[{_SPACE}]+".join(map(literally, form.split())) for form in sorted(forms) if fold(form) == folded
+    ]
+    zeros = r"(?:\.0+|,00?|,0000+)?" if re.fullmatch("-?[0-9]+", folded) else ""
+    stops = f"[.{_PADDING}]*" if folded.strip(". ") else ""
+    return f"(?:{'|'.join(patterns)}){zeros}{stops}"

@@ -1,0 +1,134 @@
+"""A finished model as a fitted scikit-learn classifier.
+
+It follows scikit-learn's protocol without inheriting from it, since importing that takes longer than scoring
+a million rows.
+"""
+
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evenhand.training.predict import Predicted, Scorer, predict_file, with_job_markers
+from evenhand_core.errors import InputError, shown_to_owner
+from evenhand_core.files import require_free
+from evenhand_core.tables import ReadOptions, Source, read_table
+from evenhand_core.training.cells import NO_LABEL, labels_of
+from evenhand_core.training.model import Model
+from evenhand_core.training.network import sigmoid
+from evenhand_core.training.result import Audit
+
+
+@dataclass(eq=False, repr=False)
+class Classifier:
+    """Takes a DataFrame or a file, and finds its columns by name. Class 1 is the job's positive value."""
+
+    model: Model
+    read: ReadOptions = field(default_factory=ReadOptions)
+
+    def __repr__(self) -> str:
+        job = self.model.encoding.job
+        return f"<Classifier {self.id}: is {job.label} {job.positive!r}?>"
+
+    @property
+    def id(self) -> str:
+        return self.model.id
+
+    @property
+    def classes_(self) -> NDArray[np.int64]:
+        return np.array([0, 1])
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return np.array(self.model.encoding.job.inputs, dtype=object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
+    @shown_to_owner()
+    def decision_function(self, X: Source) -> NDArray[np.float64]:
+        """One figure for each row, above zero where the decision is 1."""
+        scorer = Scorer(self.model)
+        logits = np.concatenate([logits for _, logits in scorer.batches(X, self.read)], dtype=np.float64)
+        _warn_of(scorer.summary())
+        return logits
+
+    def predict(self, X: Source) -> NDArray[np.int64]:
+        return (self.decision_function(X) > 0).astype(np.int64)
+
+    def predict_proba(self, X: Source) -> NDArray[np.float64]:
+        """Columns of 1 - score and score. Scores rank rows; they are not calibrated probabilities."""
+        scores = sigmoid(self.decision_function(X))
+        return np.column_stack([1 - scores, scores])
+
+    def score(self, X: Source, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Plain accuracy, as for any scikit-learn classifier."""
+        from sklearn.metrics import accuracy_score
+
+        if not set(np.ravel(y).tolist()) <= {0, 1}:
+            raise InputError("y must hold 0 and 1. `labels` makes those from a table's label column.")
+        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
+    @shown_to_owner()
+    def labels(self, data: Source) -> NDArray[np.int64]:
+        """The true class, 0 or 1, of each row of a labelled table."""
+        job = self.model.encoding.job
+        labels = labels_of(read_table(data, with_job_markers(self.model, self.read), expect=[job.label]), job)
+        if (labels == NO_LABEL).any():
+            raise InputError(f"Some rows have no {job.label!r}. Drop them first.")
+        return labels.astype(np.int64)
+
+    @shown_to_owner()
+    def predict_file(self, data: Source, out: Path | str, *, copy: tuple[str, ...] = ()) -> Predicted:
+        """What `evenhand predict` does, in memory that does not grow with the rows."""
+        require_free(Path(out))
+        done = predict_file(self.model, data, Path(out), self.read, copy)
+        _warn_of(done)
+        return done
+
+    @shown_to_owner()
+    def audit(self, data: Source, *, notion: str | None = None) -> Audit:
+        """What `evenhand audit` does on one labelled table."""
+        from evenhand.training.audit import audit_table, under_notion
+
+        return audit_table(under_notion(self.model, notion), data, self.read)
+
+    def export(self, out: Path | str) -> None:
+        """What `evenhand export` does."""
+        from evenhand.export import export_onnx
+
+        export_onnx(self.model, Path(out))
+
+    def fit(self, X: object, y: object = None) -> NoReturn:
+        raise TypeError(
+            "This model was fitted across sites and cannot be refitted. Use evenhand.train, or wrap it in "
+            "sklearn.frozen.FrozenEstimator for tools that call fit."
+        )
+
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        return {}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(multi_class=False),
+            input_tags=InputTags(allow_nan=True, categorical=True, string=True),
+        )
+
+
+def _warn_of(done: Predicted) -> None:
+    for warning in done.warnings:
+        warnings.warn(warning, stacklevel=4)

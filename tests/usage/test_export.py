@@ -1,0 +1,91 @@
+"""The ONNX model under onnxruntime against `predict`."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+
+from evenhand.export import to_onnx
+from evenhand.training.classifier import Classifier
+from evenhand_core.training.job import InputColumn
+from evenhand_core.training.model import Model
+from evenhand_core.training.network import Network
+
+
+def served(content, frame):
+    session = onnxruntime.InferenceSession(content)
+    feeds = {}
+    for name, kind in json.loads(session.get_modelmeta().custom_metadata_map["inputs"]).items():
+        cells = frame[name.rstrip("_")]
+        if kind == "date":
+            cells = (cells - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)
+        feeds[name] = cells.to_numpy(object if kind == "category" else float)
+    return session.run(["prediction", "score"], feeds)
+
+
+@pytest.fixture
+def untidy(newcomers):
+    random, rows = np.random.default_rng(0), len(newcomers)
+    regions = [
+        "GROSSE  STRASSE",
+        " große straße.",
+        "ST. ÉTIENNE",
+        "st. e\u0301tienne",
+        "2,5",
+        "7.0",
+        "07",
+        "7,000",
+    ]
+    return newcomers.assign(
+        region=random.choice([*regions, "Atlantis", "", " ? ", "UNKNOWN", "."], rows),
+        occupation=random.choice(["NURSE ", "\xa0Clerk", "driver", "builder\n"], rows),
+        income=np.where(
+            random.random(rows) > 0.2, newcomers["income"], random.choice([np.nan, -1e12, 1e12], rows)
+        ),
+        joined=newcomers["joined"].where(random.random(rows) > 0.1),
+    )
+
+
+def test_the_exported_model_decides_as_predict_does(run, untidy, tmp_path):
+    other = next(model.id for model in run.result.models if model.id != run.result.chosen)
+    untidy.to_csv(tmp_path / "rows.csv", index=False)
+    for command in (
+        ["export", run.folder, "--out", "m.onnx"],
+        ["predict", run.folder, "rows.csv", "--out", "p.csv"],
+    ):
+        subprocess.run(
+            [sys.executable, "-m", "evenhand", *command, "--model", other], cwd=tmp_path, check=True
+        )
+    onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
+    decisions, scores = served(tmp_path / "m.onnx", untidy)
+    expected = pd.read_csv(tmp_path / "p.csv")
+    assert decisions.tolist() == expected["prediction"].tolist()
+    assert 0.1 < decisions.mean() < 0.9
+    np.testing.assert_allclose(scores, expected["score"], atol=1e-6)
+
+
+def test_a_column_with_the_most_categories_exports(run):
+    values = [f"Town (no. {number}) [x]" for number in range(10_000)]
+    columns = (InputColumn(name="town", kind="category", categories=values),)
+    encoding = replace(
+        run.result.encoding, job=run.result.job.model_copy(update={"columns": columns}), knots=()
+    )
+    model = Model(encoding, Network(encoding.width).initial(0))
+    frame = pd.DataFrame({"town": [value.upper() for value in values[::7]]})
+    _, scores = served(to_onnx(model).SerializeToString(), frame)
+    assert len(set(scores)) == len(frame)
+    np.testing.assert_allclose(scores, Classifier(model).predict_proba(frame)[:, 1], atol=1e-12)
+
+
+def test_an_existing_file_is_kept(run, tmp_path):
+    (tmp_path / "m.onnx").write_text("mine")
+    done = subprocess.run(
+        [sys.executable, "-m", "evenhand", "export", run.folder, "--out", tmp_path / "m.onnx"]
+    )
+    assert (done.returncode, (tmp_path / "m.onnx").read_text()) == (2, "mine")
