@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import starmap
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from evenhand_core.errors import InputError
 from evenhand_core.tables import ReadOptions, Source, Table, fold, read_batches, write_csv
@@ -16,6 +18,7 @@ from evenhand_core.training.model import Model
 from evenhand_core.training.network import sigmoid
 
 OUTPUTS = ("prediction", "score", "model")
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,9 @@ class Scorer:
             data, with_job_markers(model, options), expect=[*encoding.job.inputs, *also]
         ):
             rows = model.encode(table)
-            logits = model.logits(rows)
+            # The products are small, so more threads only spin, on the core that is reading the next batch.
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                logits = model.logits(rows)
             self._others += np.count_nonzero(rows.slots[:, 2 * len(encoding.knots) :] == other_slots, axis=0)
             self._decided += np.bincount(logits > 0, minlength=2)
             yield table, logits

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import IO, Any, cast
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -55,10 +56,11 @@ def read_delimited(
         line = ends[layout.start - 1] if layout.start else 0
         spaced = f"{dialect.separator} " in lines[max(line - 1, 0)]
         for block in itertools.chain([first[sum(map(len, lines[:line])) :]], blocks):
+            content = block.encode()
             if block and not block.isspace():
-                columns = _parse(block, len(names), dialect, line)
+                columns = _parse(content, len(names), dialect, line)
                 yield [(n, _unwrapped(c, spaced)) for n, c in zip(names, columns, strict=True) if n]
-            line += block.count("\n") or block.count("\r")
+            line += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))) or block.count("\r")
 
 
 def _decompressed(file: io.BufferedReader, name: str) -> IO[bytes]:
@@ -142,7 +144,7 @@ def _find_separator(lines: Sequence[str], names: Sequence[str]) -> str:
     return " " if merit(" ") > merits[best] else ","
 
 
-def _parse(block: str, width: int, dialect: Dialect, lines_before: int) -> list[Arrow]:
+def _parse(content: bytes, width: int, dialect: Dialect, lines_before: int) -> list[Arrow]:
     ragged = []
 
     def judge(row: Any) -> str:
@@ -151,7 +153,7 @@ def _parse(block: str, width: int, dialect: Dialect, lines_before: int) -> list[
             return "error"
         return "skip"
 
-    content, quoted = block.encode(), '"' in block
+    quoted = b'"' in content
     try:
         table = pa.csv.read_csv(
             pa.BufferReader(content),
@@ -166,7 +168,7 @@ def _parse(block: str, width: int, dialect: Dialect, lines_before: int) -> list[
     except pa.ArrowInvalid:
         if not ragged:
             raise
-        row = ragged[0]
+        row, block = ragged[0], content.decode()
         start = re.search(rf"(?:^|(?<=[\r\n])){re.escape(row.text)}(?:[\r\n]|$)", block)
         line = lines_before + len(block[: start.start() if start else 0].splitlines()) + 1
         raise InputError(

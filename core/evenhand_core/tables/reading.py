@@ -1,7 +1,9 @@
 """Opens any source as a table or a stream of batches, and turns every failure into a message."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
@@ -45,12 +47,17 @@ def read_batches(
     source: Source, options: ReadOptions = _AS_IS, *, expect: Sequence[str] = (), name: str | None = None
 ) -> Iterator[Table]:
     """The rows of `read_table`, in order, in memory that does not grow with their number."""
-    return _read(source, options, expect, name, BATCH_ROWS)
+    batches = _read(source, options, expect, name, BATCH_ROWS)
+    with closing(batches), ThreadPoolExecutor(1) as reader:  # It reads one batch ahead of the caller.
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def _read(
     source: Source, options: ReadOptions, expect: Sequence[str], name: str | None, batch_rows: int | None
-) -> Iterator[Table]:
+) -> Generator[Table, None, None]:
     if isinstance(source, str | os.PathLike):
         source = Path(source)
     elif not hasattr(source, "iloc") or source.ndim != 2:
