@@ -1,5 +1,6 @@
 """The `evenhand` command. Commands import their work when they run, so that --help is instant."""
 
+import io
 import os
 import signal
 import sys
@@ -12,6 +13,8 @@ def main() -> None:
     signal.signal(
         signal.SIGTERM, lambda *_: sys.exit(143)
     )  # As process 1 of a container, it would be ignored.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Users' names may not fit the locale.
     from evenhand.cli.app import app
 
     try:
