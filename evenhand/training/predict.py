@@ -27,10 +27,12 @@ class Predicted:
     positive: int
     unfamiliar: dict[str, float]
     """The columns in which over a fifth of the values are none of the model's categories, with that share."""
+    blank: tuple[str, ...]
+    """The columns with no value in any row, if there are enough rows for that to be surprising."""
 
     @property
     def warnings(self) -> list[str]:
-        return [
+        return [f"The column {name} is blank in every row." for name in self.blank] + [
             f"{share:.0%} of the values of {name} are new to the model. Are they spelled as in training?"
             for name, share in self.unfamiliar.items()
         ]
@@ -47,6 +49,7 @@ class Scorer:
         self._model = model
         self._names = [column.name for column in model.encoding.job.columns if column.kind == "category"]
         self._others, self._decided = np.zeros(len(self._names), int), np.zeros(2, int)
+        self._blank = model.encoding.job.inputs
 
     def batches(
         self, data: Source, options: ReadOptions, also: Sequence[str] = ()
@@ -63,12 +66,14 @@ class Scorer:
                 logits = model.logits(rows)
             self._others += np.count_nonzero(rows.slots[:, 2 * len(encoding.knots) :] == other_slots, axis=0)
             self._decided += np.bincount(logits > 0, minlength=2)
+            self._blank = [name for name in self._blank if table.column(name).is_blank()]
             yield table, logits
 
     def summary(self) -> Predicted:
         rows = int(self._decided.sum())
         shares = zip(self._names, (self._others / rows).tolist(), strict=True)
-        return Predicted(rows, int(self._decided[1]), {name: share for name, share in shares if share > 0.2})
+        unfamiliar = {name: share for name, share in shares if share > 0.2}
+        return Predicted(rows, int(self._decided[1]), unfamiliar, tuple(self._blank if rows >= 30 else ()))
 
 
 def predict_file(

@@ -46,6 +46,9 @@ class Column:
                 spellings.setdefault(folded, cell.strip())
         return spellings
 
+    def is_blank(self) -> bool:
+        return all(fold(cell.as_py()) in self.dialect.missing for cell in self.cells)
+
     def text(self) -> NDArray[np.object_]:
         """Each row's cell as written."""
         return np.array(self.cells.to_pylist(), dtype=object).take(self.codes)

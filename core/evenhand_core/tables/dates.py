@@ -85,6 +85,7 @@ DATE = Notation(
     conventions=(DAY_FIRST, MONTH_FIRST),
     read=read_date,
     read_plain=_read_plain,
+    example="2024-01-31",
     choices="the day first and the month first",
     remedy="--day-first or --month-first",
 )

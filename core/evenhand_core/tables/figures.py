@@ -71,8 +71,8 @@ def read_figures(
         found[index] = read_cell(notation, cell)
         if not found[index]:
             raise InputError(
-                f"{subject} has a cell that is not a {notation.noun}. Correct it, or pass it to --missing "
-                'if it means "no value".',
+                f"{subject} has a cell that is not a {notation.noun} such as {notation.example}. Correct it, "
+                'or pass it to --missing if it means "no value".',
                 private=locate(index),
             )
 

@@ -20,6 +20,7 @@ class Notation:
     """Reads any one folded cell."""
     read_plain: Callable[[Arrow], tuple[NDArray[np.float64], set[str]]]
     """Reads the commonest forms in bulk and leaves NaN for the rest. Adds the conventions proved."""
+    example: str
     choices: str
     """The two conventions in words."""
     remedy: str

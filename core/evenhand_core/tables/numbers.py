@@ -65,6 +65,7 @@ NUMBER = Notation(
     conventions=(".", ","),
     read=read_number,
     read_plain=_read_plain,
+    example="1234.5",
     choices="decimal points and decimal commas",
     remedy="--decimal . or --decimal ,",
 )
