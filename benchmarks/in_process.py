@@ -1,4 +1,4 @@
-"""A federation without processes or masks, for large grids. A test shows that it gives the networked result."""
+"""A federation without processes or masks, for large grids. A test holds it to the networked result."""
 
 import numpy as np
 

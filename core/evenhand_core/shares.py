@@ -69,7 +69,7 @@ class Stream:
 def share(
     vector: NDArray[np.floating], binding: Binding, key: SigningKey, trustee: x25519.X25519PublicKey
 ) -> tuple[Envelope, Words]:
-    """The coordinator's share of `vector`, with a check word at its end, and the envelope that goes with it."""
+    """The coordinator's share of `vector`, with a check word at its end, and its envelope."""
     if len(vector) != binding.length:
         raise RefusedError("The answer does not have the length that the question states.")
     seed = secrets.token_bytes(32)
@@ -115,7 +115,7 @@ def decode(total: Words, binding: Binding, sites: int) -> NDArray[np.float64]:
     """The sum that a revealed total stands for. Shares that do not belong together spoil the check word."""
     if total[-1] != (_check_word(binding) * sites)[0]:
         raise EvenhandError("The coordinator's and trustee's shares do not belong to the same sum.")
-    return total[:-1] / 2**FRACTION_BITS
+    return np.asarray(total[:-1] / 2**FRACTION_BITS)
 
 
 def _check_word(binding: Binding) -> Words:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from evenhand.cli.output import say
+from evenhand.cli.output import progress, say
+from evenhand.cli.plan import show_plan
 from evenhand.cli.train import train
 from evenhand.cli.use import audit
 
@@ -22,7 +23,7 @@ def demo(
     Example:
       evenhand demo --out demo
     """
-    from evenhand.adult import adult_table
+    from evenhand.adult import adult_table, load_adult
     from evenhand.training.split import TEST, deal, write_files
     from evenhand_core.files import require_free
     from evenhand_core.tables import write_csv
@@ -30,9 +31,7 @@ def demo(
     folders = (Path("evenhand-demo" if number == 1 else f"evenhand-demo-{number}") for number in count(1))
     out = out or next(folder for folder in folders if not folder.exists())
     require_free(out)
-    say(
-        "1. Train: predict income over $50K from UCI Adult (Becker and Kohavi), equally often for women and men.\n"
-    )
+    say("1. Train: predict high income in UCI Adult (Becker and Kohavi), as often for women as for men.\n")
     table, test = adult_table(), out / f"{TEST}.csv"
     write_files(table, deal(table, sites=3), out / "sites")
     write_csv(test, [{column.name: column for column in adult_table(test=True).columns}])
@@ -40,3 +39,12 @@ def demo(
     train(sites, out / "run", label="income", positive=">50K", sensitive=["sex"], max_gap=0.005)
     say("\nUCI's own test file, which no site holds:")
     audit(out / "run", [test])
+
+    from evenhand.planning.paper import paper_plan
+
+    say(
+        "\n2. Plan: divide grants between eight communities made from Adult, by the rule of Duan and Lemmon.\n"
+    )
+    with progress() as show:
+        plan = paper_plan(load_adult(), out / "plan", show)
+    show_plan(plan, out / "plan", as_json=False)

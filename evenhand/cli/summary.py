@@ -19,21 +19,15 @@ def show_run(run: Run, as_json: bool) -> None:
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
-        rows = result.rows
-        say(
-            f"{job.method} for {job.notion}: {len(job.sites)} sites, {rows.training + rows.validation + rows.held:,} rows."
-        )
+        rows = result.rows.training + result.rows.validation + result.rows.held
+        say(f"{job.method} for {job.notion}: {len(job.sites)} sites, {rows:,} rows.")
         if job.left_out:
             say(f"Not inputs: {describe_left_out(job.left_out)}.")
-        say(
-            "\nThe Pareto front. BA is balanced accuracy; the held rows played no part in training or choosing."
-        )
+        say("\nThe Pareto front. BA is balanced accuracy; no training or choice saw the held rows.")
         headers = ["Model", "Validation BA", "Gap", "Held BA (95%)", "Held gap (95%)", ""]
         print_table(headers, [_line(result, it) for it in result.models])
         if chosen := result.kept(result.chosen):
-            say(
-                f"\nChosen: {chosen.id}, with a gap of {chosen.search.gap:.4f} where it was fitted. On the held rows:"
-            )
+            say(f"\nChosen: {chosen.id}, fitted to a gap of {chosen.search.gap:.4f}. On the held rows:")
             _show_figures(chosen.held, job.max_gap)
         for note in result.notes:
             say(f"Note: {note}")

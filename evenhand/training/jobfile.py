@@ -80,7 +80,8 @@ class JobFile(Settings):
             raise InputError(f"Every row has {label.name} = {positive!r}. A classifier needs both classes.")
         if len(negative) > 1 and not self.negative:
             raise InputError(
-                f"Besides {positive!r}, the label {label.name!r} has the values {', '.join(map(repr, negative[:8]))}. "
+                f"Besides {positive!r}, the label {label.name!r} has the values "
+                f"{', '.join(map(repr, negative[:8]))}. "
                 "Respell those that mean the same, or name each with --negative or --missing."
             )
         return {"label": label.name, "positive": positive, "negative": negative}

@@ -33,7 +33,7 @@ class LocalSites:
 
     @classmethod
     def of(cls, paths: Sequence[Path], reading: ReadOptions, *, allow_two: bool = False) -> "LocalSites":
-        """A site is named after its file, and after its folder too where that is needed to tell them apart."""
+        """A site is named after its file, and after its folder too if two files share a name."""
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError("One file is given twice. Each site needs a file of its own.")
         if len(paths) < (2 if allow_two else 3):

@@ -58,7 +58,7 @@ def draft_schema(
             continue
         if lacking := [table.name for table in tables if not table.has(name)]:
             raise InputError(
-                f"{lacking[0]} has no column {name!r}, which {headers[name].name} has. Add it, or --ignore it."
+                f"{lacking[0]} has no column {name!r}, but {headers[name].name} has. Add or --ignore it."
             )
         cells = {table.name: table.column(name) for table in tables}
         if is_label or is_group:

@@ -26,7 +26,7 @@ def deal(
     test: float = 0,
     seed: int = 0,
 ) -> dict[str, Ints]:
-    """Each file's name and rows. The test rows are those of scikit-learn's `train_test_split` for that seed."""
+    """Each file's name and rows. The test rows are those of scikit-learn's `train_test_split`."""
     if (sites is None) == (by is None) or (at and not by):
         raise InputError("Give either --sites N, or --by COLUMN with or without --at.")
     if not 0 <= test < 1:

@@ -93,12 +93,12 @@ class _Encoded:
         """Shape (2, slots): the first group's use of each slot where FACE needs it, and the other rows'."""
         part = self.part(TRAINING)
         first = (part.groups == 0) & (self.job.notion == "face")
-        return (part.rows.matrix().T @ np.stack([first, ~first], 1).astype(np.float32)).T  # type: ignore[no-any-return]
+        return np.asarray((part.rows.matrix().T @ np.stack([first, ~first], 1).astype(np.float32)).T)
 
     def own_figures(self, table: Ints) -> Floats:
         own = measure(self.job, table)
-        gap = own.discrimination
-        return own.rows * np.ravel([(0, 0) if it is None else (it, 1) for it in (own.balanced_accuracy, gap)])
+        figures = (own.balanced_accuracy, own.discrimination)
+        return np.array([(0, 0) if it is None else (own.rows * it, own.rows) for it in figures], float)
 
     def train(self, question: pb.Train, sites: int) -> Floats:
         candidates, own = question.candidates, self.part(TRAINING)
@@ -124,4 +124,4 @@ class _Encoded:
         prior = Prior.of(ramps.network, self.job.seed, question.rows)
         ends = train(ramps, starts, rates, part.rows, gains, prior, random, penalty)
         # Scaled by the number of sites, so that fixed-point rounding does not grow with it.
-        return np.column_stack([ends - starts, np.ones(len(starts))]) * (share * sites)[:, None]
+        return np.asarray(np.column_stack([ends - starts, np.ones(len(starts))]) * (share * sites)[:, None])

@@ -76,9 +76,8 @@ class Kernels:
     def totals(self, weights: Floats, question: pb.KernelTotals) -> Floats:
         logits, gains = self._part.logits(weights), np.array(question.gains, np.float32)[self._part.cells]
         losses = np.abs(gains) * np.logaddexp(0, -np.sign(gains) * logits)
-        return (
-            np.stack([losses, np.ones_like(losses), self._sides(question.share) * logits], 1) @ self._values
-        )  # type: ignore[no-any-return]
+        terms = np.stack([losses, np.ones_like(losses), self._sides(question.share) * logits], 1)
+        return np.asarray(terms @ self._values)
 
     def reweighted(self, gains: Floats, settings: Sequence[pb.Agnostic]) -> tuple[Floats, Penalty]:
         """The gains under the adversary's row weights, and the gradient of 2·relu(|covariance| − τ)²."""
@@ -89,7 +88,7 @@ class Kernels:
         def penalty(logits: Floats, batch: Ints) -> Floats:
             covariance = (terms[:, batch] * logits).mean(1, keepdims=True)
             excess = np.sign(covariance) * np.maximum(np.abs(covariance) - tolerances, 0)
-            return 4 * excess * terms[:, batch] / len(batch)  # type: ignore[no-any-return]
+            return np.asarray(4 * excess * terms[:, batch] / len(batch))
 
         return gains * row_weights, penalty
 

@@ -62,7 +62,7 @@ def gradient(ramps: Ramps, weights: Floats, rows: Rows, pull: Callable[[Floats],
 
 def cost_sensitive(logits: Floats, gains: Floats) -> Floats:
     """The gradient of the mean weighted cross-entropy."""
-    return (sigmoid(logits) * np.abs(gains) - np.maximum(gains, 0)) / gains.shape[1]  # type: ignore[no-any-return]
+    return np.asarray((sigmoid(logits) * np.abs(gains) - np.maximum(gains, 0)) / gains.shape[1])
 
 
 def train(

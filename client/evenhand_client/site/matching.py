@@ -42,7 +42,7 @@ def matched_outcomes(rows: Rows, groups: Ints, labels: Ints, first_held: int, se
 
 
 def nearest(scores: Floats, candidates: Floats, caliper: float, reuse: int) -> Ints:
-    """For each score, the index of the nearest candidate. -1 if it is too far, or `reuse` nearer ones took it."""
+    """Each score's nearest candidate, or -1 if that is too far, or `reuse` nearer ones took it."""
     order = np.argsort(candidates)
     ranked = candidates[order]
     matches = np.searchsorted((ranked[1:] + ranked[:-1]) / 2, scores)

@@ -1,4 +1,4 @@
-"""A site's rows as one job sees them: labelled, grouped, and dealt into training, validation and held parts."""
+"""A site's rows for one job: labelled, grouped, and dealt into training, validation and held parts."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,7 +49,7 @@ class Part:
         return np.unravel_index(self.cells, census_shape(self.job))[1]
 
     def census(self) -> Ints:
-        return tally(self.job, self.cells, np.zeros((1, len(self)), bool))[0].sum(-1)  # type: ignore[no-any-return]
+        return np.asarray(tally(self.job, self.cells, np.zeros((1, len(self)), bool))[0].sum(-1))
 
     def logits(self, weights: Floats) -> Floats:
         return Network(self.rows.width).logits(weights, self.rows)
@@ -103,7 +103,7 @@ class Records:
     def audit(self, model: Model) -> Ints:
         """The model's table of counts on every row, decided exactly as `predict` decides."""
         decisions = model.logits(model.encode(self._table)) > 0
-        return tally(self.job, self.everything(model.encoding).cells, decisions[None])[0]  # type: ignore[no-any-return]
+        return np.asarray(tally(self.job, self.everything(model.encoding).cells, decisions[None])[0])
 
     def part(self, encoding: Encoding, part: int) -> Part:
         return self.everything(encoding)[self._bounds[part] : self._bounds[part + 1]]

@@ -48,8 +48,8 @@ def groups_of(table: Table, job: TrainJob) -> Ints:
         places = index_in(cells, column.values, unlisted=UNLISTED, missing=BLANK)
         if (places == UNLISTED).sum() > max(table.rows / 5, 20) or (places == UNLISTED).all():
             raise InputError(
-                f"Many rows of {table.name} have a {column.name!r} that is none of {', '.join(column.values)}. "
-                "Respell them, or add their values to the job.",
+                f"Many rows of {table.name} have a {column.name!r} that is none of "
+                f"{', '.join(column.values)}. Respell them, or add their values to the job.",
                 private=f"One is {cells.text()[np.argmax(places == UNLISTED)]!r}.",
             )
         blank |= places == BLANK

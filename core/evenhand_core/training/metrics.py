@@ -57,7 +57,7 @@ def class_rates(table: Ints) -> Floats:
     """The true-negative and true-positive rates. NaN for a class with no rows."""
     confusion = table.sum((0, 2))
     with np.errstate(invalid="ignore"):
-        return confusion.diagonal() / confusion.sum(1)  # type: ignore[no-any-return]
+        return np.asarray(confusion.diagonal() / confusion.sum(1))
 
 
 def measure(job: TrainJob, table: Ints, compared: Mask | None = None) -> Figures:
@@ -82,7 +82,7 @@ def measure(job: TrainJob, table: Ints, compared: Mask | None = None) -> Figures
         signed_gap=max(differences, key=abs) if gap is not None and len(job.groups) == 2 else None,
         verdict=_verdict(interval, job.max_gap),
         face_equation_3=_equation_3(table) if job.notion == "face" else None,
-        groups=tuple(map(_confusion, job.groups, table.sum(2), compared.all(0))),
+        groups=tuple(map(_confusion, job.groups, table.sum(2), np.asarray(compared.all(0)))),
         rows_with_blank_group=int(table[BLANK].sum()),
         rows_with_unlisted_group=int(table[UNLISTED].sum()),
     )

@@ -57,7 +57,7 @@ class Model:
 
     def logits(self, rows: Rows) -> Floats:
         """Above zero means positive."""
-        return self.network.logits(self.weights[None].astype(np.float64), rows)[0]  # type: ignore[no-any-return]
+        return np.asarray(self.network.logits(self.weights[None].astype(np.float64), rows)[0])
 
     def serialised(self) -> bytes:
         layers = dict(zip(self.network.shapes, self.network.layers(self.weights), strict=True))

@@ -93,8 +93,8 @@ def sigmoid(logits: Floats) -> Floats:
 class Ramps:
     """Training's view of the first layer: for a numeric column, the rise from each knot to the next.
 
-    That is the piecewise-linear encoding, centred, plus one overall slope. Neighbouring knots then learn together, while a
-    finished model is still a plain table with one line for each slot.
+    That is the piecewise-linear encoding, centred, plus one overall slope. Neighbouring knots then learn
+    together, while a finished model is still a plain table with one line for each slot.
     """
 
     network: Network

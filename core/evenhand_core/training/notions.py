@@ -14,9 +14,9 @@ MIN_ROWS = 30
 _LABEL, _MATCHED = np.indices((2, 3))
 NOTIONS: dict[NotionName, Callable[[int], list[Mask]]] = {
     "demographic-parity": lambda wanted: [np.ones((2, 3), bool)],
-    "equal-opportunity": lambda wanted: [wanted == _LABEL],
-    "equalized-odds": lambda wanted: [wanted == _LABEL, wanted != _LABEL],
-    "face": lambda wanted: [wanted == _MATCHED],
+    "equal-opportunity": lambda wanted: [np.equal(_LABEL, wanted)],
+    "equalized-odds": lambda wanted: [np.equal(_LABEL, wanted), np.not_equal(_LABEL, wanted)],
+    "face": lambda wanted: [np.equal(_MATCHED, wanted)],
 }
 
 
@@ -27,7 +27,7 @@ def events(job: TrainJob) -> Mask:
 
 def rows_behind(job: TrainJob, census: Ints) -> Ints:
     """Shape (events, groups)."""
-    return np.einsum("elm,glm->eg", events(job).astype(int), census[:UNLISTED])  # type: ignore[no-any-return]
+    return np.asarray(np.einsum("elm,glm->eg", events(job).astype(int), census[:UNLISTED]))
 
 
 def rates(job: TrainJob, table: Ints) -> Floats:

@@ -15,7 +15,7 @@ RESULT = "result.json"
 
 
 class Point(Document):
-    """A model as the search saw it: accuracy on validation rows, and the gap on training and validation rows."""
+    """What the search saw: accuracy on validation rows, and the gap on those and the training rows."""
 
     origin: str
     round: int

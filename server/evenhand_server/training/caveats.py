@@ -13,7 +13,7 @@ MIN_OVERLAP = 0.6
 
 def overlap(census: Ints) -> Floats:
     """For each of FACE's two groups, the share of its rows that found a match."""
-    return 1 - census[:2, :, UNMATCHED].sum(1) / np.maximum(census[:2].sum((1, 2)), 1)  # type: ignore[no-any-return]
+    return np.asarray(1 - census[:2, :, UNMATCHED].sum(1) / np.maximum(census[:2].sum((1, 2)), 1))
 
 
 def require_overlap(sites: Sites) -> None:
@@ -27,9 +27,9 @@ def require_overlap(sites: Sites) -> None:
         distances[name] = np.abs(usage[0] - usage[1]).sum() / 2
     telling = [name for name, it in distances.items() if it >= max(0.15, 0.6 * max(distances.values()))]
     cure = (
-        f"These columns give the group away: {', '.join(telling)}. Leave them out with --ignore, or use another notion."
+        f"These columns give the group away: {', '.join(telling)}. Leave them out with --ignore."
         if telling
-        else "No one column gives the group away; matching needs both groups at each site. Use another notion."
+        else "No one column gives the group away; matching needs both groups at each site."
     )
     raise InputError(
         f"FACE cannot be measured. {_matched(sites)}, and it needs {MIN_OVERLAP:.0%} of each. {cure}"

@@ -87,5 +87,5 @@ class Multipliers:
         return Multipliers(self.values + np.clip(paces * moments, -reach, reach), paces, moments)
 
     def settled_by(self, zeta: float) -> Floats:
-        """Where a penalty ζ·gap² leaves them: its slope 2ζ·gap equals λ, and the gap falls linearly with λ."""
+        """Where a penalty ζ·gap² leaves them: λ equals 2ζ·gap, and the gap falls linearly with λ."""
         return self.values * zeta / (1 + zeta)

@@ -1,4 +1,4 @@
-"""The constrained problem, as the federation's census defines it: a utility, and moments that should be zero."""
+"""The constrained problem that the census defines: a utility, and moments that should be zero."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,7 +55,7 @@ class Problem:
         if self.job.cost_ratio is None:
             return np.array([0.5, 0.5])
         costs = self.censuses[TRAINING].sum((0, 2)) * np.array([1, self.job.cost_ratio])
-        return costs / costs.sum()  # type: ignore[no-any-return]
+        return np.asarray(costs / costs.sum())
 
     def utility(self, table: Ints) -> float:
         return float(class_rates(table) @ self._class_weights)
@@ -79,10 +79,10 @@ class Problem:
     def shares(self) -> Floats:
         """For each moment, its group's share of its event's compared rows."""
         rows = self.rows * self.compared
-        return (rows / rows.sum(1, keepdims=True))[self.compared]  # type: ignore[no-any-return]
+        return np.asarray((rows / rows.sum(1, keepdims=True))[self.compared])
 
     def gains(self, multipliers: Floats) -> Floats:
-        """For each cell of the census, the slope of 2·utility − Σ multiplier·share·moment in its decisions."""
+        """For each cell, what a positive decision adds to 2·utility − Σ multiplier·share·moment."""
         census = self.censuses[TRAINING]
         by_label = 2 * self._class_weights * np.array([-1, 1]) * census.sum() / census.sum((0, 2))
         gains = np.broadcast_to(by_label[:, None], census.shape).copy()
@@ -94,4 +94,4 @@ class Problem:
 
     def _centred(self, values: Floats) -> Floats:
         mean = np.average(values, 1, self.rows * self.compared, keepdims=True)
-        return (values - mean) * self.compared  # type: ignore[no-any-return]
+        return (values - mean) * self.compared

@@ -73,9 +73,8 @@ def train(
     )
     files = {model_file(model.id): model.serialised() for model in models.values()}
     files[RESULT] = result.model_dump_json(indent=1).encode()
-    sites.total(
-        1, deliver=pb.Deliver(result=files[RESULT], model=chosen and files[model_file(models[chosen].id)])
-    )
+    delivered = files[model_file(result.chosen)] if result.chosen else b""
+    sites.total(1, deliver=pb.Deliver(result=files[RESULT], model=delivered))
     return files
 
 

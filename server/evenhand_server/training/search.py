@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from botorch.optim import optimize_acqf_discrete
 from botorch.optim.fit import fit_gpytorch_mll_scipy
 from botorch.sampling import SobolQMCNormalSampler
 from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning
+from botorch.utils.sampling import draw_sobol_samples
 from gpytorch.mlls import ExactMarginalLogLikelihood
 
 from evenhand_core.training import Floats
@@ -19,6 +21,7 @@ from evenhand_core.training import Floats
 CANDIDATES = 3
 _BOUNDS = np.log([[0.003, 0.1], [0.04, 30.0]])  # The least and greatest (learning rate, ζ).
 _CHOICES = 64
+_UNIT_SQUARE = torch.tensor([[0, 0], [1, 1]], dtype=torch.float64)
 
 Observation = tuple[float, float, float, float]
 """Learning rate, ζ, and the two objectives, both to be raised: utility and minus the gap."""
@@ -28,22 +31,18 @@ Search = Callable[[Sequence[Observation], int], Floats]
 
 def qehvi(observations: Sequence[Observation], seed: int) -> Floats:
     """The batch with the greatest expected hypervolume improvement, or Sobol points where no GP fits."""
-    choices = torch.quasirandom.SobolEngine(2, scramble=True, seed=seed % 2**31).draw(
-        _CHOICES, dtype=torch.float64
-    )
+    choices = draw_sobol_samples(_UNIT_SQUARE, _CHOICES, 1, seed=seed % 2**31)[:, 0]
     seen = np.reshape(observations, (-1, 4))
     if len(seen) and np.ptp(seen[:, 2:], axis=0).all():
         inputs = (np.log(seen[:, :2]) - _BOUNDS[0]) / (_BOUNDS[1] - _BOUNDS[0])
-        try:
+        with suppress(BotorchError, ModelFittingError, RuntimeError):  # A failed Cholesky is the last.
             choices = _best_batch(torch.tensor(inputs).clamp(0, 1), torch.tensor(seen[:, 2:]), choices, seed)
-        except (BotorchError, ModelFittingError, RuntimeError):  # A failed Cholesky is a RuntimeError.
-            pass
     return settings(choices[:CANDIDATES].numpy())
 
 
 def settings(unit: Floats) -> Floats:
     """From the unit square to (learning rate, ζ)."""
-    return np.exp(_BOUNDS[0] + unit * (_BOUNDS[1] - _BOUNDS[0]))  # type: ignore[no-any-return]
+    return np.asarray(np.exp(_BOUNDS[0] + unit * (_BOUNDS[1] - _BOUNDS[0])))
 
 
 def _best_batch(

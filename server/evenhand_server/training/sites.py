@@ -61,7 +61,7 @@ class Sites:
         self.encoding = Encoding(job, find_knots(federation, job))
         self.network = Network(self.encoding.width)
         self.table_shape = (*census_shape(job), 2)
-        self._common = {"job": job.to_message(JobMessage()), "knots": self.encoding.knots_message()}
+        self._job, self._knots = job.to_message(JobMessage()), self.encoding.knots_message()
         cells = len(PARTS) * math.prod(census_shape(job))
         total = self.total(cells + 2 * self.encoding.width + 1, census=pb.Census())
         self.problem = Problem(job, total[:cells].astype(np.int64).reshape(-1, *census_shape(job)))
@@ -72,7 +72,7 @@ class Sites:
         self.round = 0
 
     def total(self, length: int, **kind: Any) -> Floats:
-        return self.federation.total(pb.SiteQuestion(**self._common, **kind), length)
+        return self.federation.total(pb.SiteQuestion(job=self._job, knots=self._knots, **kind), length)
 
     def about(
         self, weights: Sequence[Floats], length: int, kind: Callable[[bytes], dict[str, Any]]

@@ -26,6 +26,14 @@ class DataSet:
         return read_table(folder / self.file)
 
     @property
+    def options(self) -> list[str]:
+        """The settings, as options of `evenhand train`."""
+        pairs = [
+            (key, *value) if isinstance(value, list) else (key, value) for key, value in self.settings.items()
+        ]
+        return [word for key, value in pairs for word in (f"--{key.replace('_', '-')}", str(value))]
+
+    @property
     def settings(self) -> dict:
         named = {"label": self.label, "positive": self.positive, "sensitive": [self.sensitive]}
         return named | {"advantaged": [self.advantaged], "max_gap": 0.005} | self.extra

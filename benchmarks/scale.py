@@ -1,0 +1,184 @@
+"""Training as rows, sites and distance grow: python benchmarks/scale.py DATA_FOLDER [PART...]
+
+The parts are rows, sites, distance and commands; by default, all. Memory is each process's peak resident
+size, which in a local run includes about 250 MB of libraries that the forked processes share.
+"""
+
+import asyncio
+import gzip
+import json
+import random
+import sys
+import tempfile
+import threading
+import time
+from itertools import cycle, islice
+from pathlib import Path
+
+from measuring import EVENHAND, print_markdown, timed
+from paper_data import DATA_SETS
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from deployment import Deployment, evenhand
+
+HERE = Path(__file__).parent
+
+
+def dealt(data: Path, name: str, rows: int, sites: int, folder: Path) -> list[Path]:
+    """Site files with `rows` in all. The data set is repeated if it has fewer."""
+    source = data / "benchmark" / DATA_SETS[name].file
+    with (gzip.open if source.suffix == ".gz" else open)(source, "rb") as file:
+        header, *lines = file
+    random.Random(0).shuffle(lines)
+    paths, endless = [folder / f"site-{index}.csv" for index in range(sites)], cycle(lines)
+    for path in paths:
+        with path.open("wb") as file:
+            file.write(header)
+            file.writelines(islice(endless, rows // sites))
+    return paths
+
+
+def training(data: Path, name: str, rows: int, sites: int) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        files = dealt(data, name, rows, sites, Path(folder))
+        done = timed(
+            [*EVENHAND, "train", *files, *DATA_SETS[name].options, "--out", f"{folder}/run"], watch=True
+        )
+    command, _, coordinator, trustee, *clients = done.processes
+    roles = (command, coordinator, trustee, max(clients, key=lambda it: it.resident))
+    return [
+        f"{name}, {rows:,} rows, {sites} sites",
+        f"{done.seconds:.1f} s",
+        *(f"{it.cpu:.1f} s, {it.resident:,.0f} MB" for it in roles),
+    ]
+
+
+def rows(data: Path) -> None:
+    cases = [
+        ("Adult", 32_561, 3),
+        ("KDD", 299_285, 3),
+        ("KDD", 3_000_000, 3),
+        ("Adult", 32_561, 10),
+        ("Adult", 32_561, 100),
+    ]
+    headers = ["`train`", "Wall time", "Command", "Coordinator", "Trustee", "Largest site"]
+    print_markdown(headers, [training(data, *case) for case in cases])
+
+
+def sites(data: Path) -> None:
+    table = []
+    for values, rounds in ((10_000, 20), (1_000_000, 3)):
+        for count in (10, 100):
+            it = json.loads(timed([sys.executable, HERE / "trivial_rounds.py", count, values, rounds]).output)
+            figures = (
+                f"{it['seconds']:.2f} s",
+                f"{1000 * it['cpu'] / count:.1f} ms",
+                f"{it['growth']:.0f} MB",
+            )
+            table.append([f"{count} sites, {values:,} values", *figures])
+    print_markdown(["One sum", "Wall time", "Coordinator's CPU for each site", "Growth in its memory"], table)
+
+
+class FarAway:
+    """A loopback proxy that delays each direction by half the round trip, and counts bytes."""
+
+    def __init__(self, target: str, round_trip: float) -> None:
+        self.target, self.delay, self.bytes = target.split(":"), round_trip / 2, [0, 0]
+        loop = asyncio.new_event_loop()
+        server = loop.run_until_complete(asyncio.start_server(self.carry, "127.0.0.1", 0))
+        self.address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        threading.Thread(target=loop.run_forever, daemon=True).start()
+
+    async def carry(self, near_in, near_out):
+        far_in, far_out = await asyncio.open_connection(*self.target)
+        await asyncio.gather(
+            self.relay(near_in, far_out, 0), self.relay(far_in, near_out, 1), return_exceptions=True
+        )
+
+    async def relay(self, reader, writer, way):
+        while chunk := await reader.read(1 << 20):
+            self.bytes[way] += len(chunk)
+            asyncio.get_running_loop().call_later(self.delay, writer.write, chunk)
+
+
+def distance(data: Path) -> None:
+    import pandas as pd
+
+    table, adult = [], DATA_SETS["Adult"]
+    for round_trip in (0, 0.1):
+        with tempfile.TemporaryDirectory() as folder:
+            files = dealt(data, "Adult", 32_561, 3, Path(folder))
+            evenhand("init", *files, *adult.options[:6], "--out", f"{folder}/job.toml")
+            deployment = Deployment(
+                Path(folder, "federation"), {path.stem: pd.read_csv(path) for path in files}
+            )
+            try:
+                deployment.start("coordinator").operator("status", "--patience", 60)
+                proxies = {
+                    it: FarAway(deployment.addresses["coordinator"], round_trip)
+                    for it in deployment.everyone[1:]
+                }
+                for name, proxy in proxies.items():
+                    deployment.start(name, options=["--address", proxy.address])
+                time.sleep(5)
+                start = time.perf_counter()
+                deployment.operator("submit", f"{folder}/job.toml", "--out", f"{folder}/run")
+                seconds = time.perf_counter() - start
+            finally:
+                deployment.stop()
+        sent, received = (f"{it / 1e6:.1f} MB" for it in proxies["site-0"].bytes)
+        table.append([f"{1000 * round_trip:.0f} ms", f"{seconds:.1f} s", sent, received])
+    print_markdown(
+        ["Round trip to sites and trustee", "`submit` to result", "A site sends", "A site receives"], table
+    )
+
+
+def commands(data: Path) -> None:
+    options, columns = DATA_SETS["Adult"].options, []
+    api = "import evenhand, pandas, sys; "
+    works = {
+        "`--help`": [*EVENHAND, "--help"],
+        "`split`": [*EVENHAND, "split", "site-0.csv", "--sites", 3, "--out", "sites"],
+        "`init`": [*EVENHAND, "init", "site-0.csv", "--out", "job.toml"],
+        "`train`": [
+            *EVENHAND,
+            "train",
+            *(f"sites/site-{it}.csv" for it in (1, 2, 3)),
+            *options,
+            "--out",
+            "run",
+        ],
+        "`predict`": [*EVENHAND, "predict", "run", "site-0.csv", "--out", "out.csv"],
+        "`audit`": [*EVENHAND, "audit", "run", "site-0.csv"],
+        "`audit` across three sites": [
+            *EVENHAND,
+            "audit",
+            "run",
+            *(f"sites/site-{it}.csv" for it in (1, 2, 3)),
+        ],
+        "`export`": [*EVENHAND, "export", "run", "--out", "model.onnx"],
+        "`evenhand.train` on DataFrames": [
+            sys.executable,
+            "-c",
+            api + "evenhand.train([pandas.read_csv(f'sites/site-{it}.csv') for it in (1, 2, 3)], "
+            "label='income', positive='>50K', sensitive='sex')",
+        ],
+        "`load_model(...).predict` on a DataFrame": [
+            sys.executable,
+            "-c",
+            api + "evenhand.load_model('run').predict(pandas.read_csv('site-0.csv'))",
+        ],
+    }
+    for count in (1_000, 1_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            dealt(data, "Adult", count, 1, Path(folder))
+            columns.append([f"{timed(command, cwd=folder).seconds:.2f} s" for command in works.values()])
+    print_markdown(["Whole process", "1,000 rows", "1,000,000 rows"], list(zip(works, *columns, strict=True)))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    parts = {part.__name__: part for part in (rows, sites, distance, commands)}
+    for part in sys.argv[2:] or parts:
+        parts[part](Path(sys.argv[1]).resolve())

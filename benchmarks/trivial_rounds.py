@@ -1,0 +1,79 @@
+"""The real services with no training to do: python benchmarks/trivial_rounds.py SITES VALUES ROUNDS
+
+Prints the median seconds of a round, with TLS, secure sums, journals and audit logs, and the
+coordinator's CPU seconds for each round and growth in peak megabytes.
+"""
+
+import json
+import os
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def rounds(federation, job, lost):
+    """In place of the method: every site adds one to the weights."""
+    from evenhand_proto.v1.questions_pb2 import Measure, SiteQuestion
+    from evenhand_proto.v1.training_pb2 import TrainJob
+
+    values, count = int(job.positive), job.seed
+    federation.total(SiteQuestion(job=job.to_message(TrainJob()), measure=Measure(weights=bytes(4))), 1)
+    weights, times, before = (
+        np.zeros(values, np.float32),
+        [time.perf_counter()],
+        resource.getrusage(resource.RUSAGE_SELF),
+    )
+    for _ in range(count):
+        question = SiteQuestion(job=job.to_message(TrainJob()), measure=Measure(weights=weights.tobytes()))
+        weights = (federation.total(question, values) / len(job.sites)).astype(np.float32)
+        times.append(time.perf_counter())
+    assert (weights == count).all()
+    after = resource.getrusage(resource.RUSAGE_SELF)
+    figures = {
+        "seconds": statistics.median(np.diff(times)),
+        "cpu": (sum(after[:2]) - sum(before[:2])) / count,
+        "growth": (after.ru_maxrss - before.ru_maxrss) / 1024,
+    }
+    return {"figures": json.dumps(figures).encode()}
+
+
+def main(sites, values, count):
+    from evenhand.local.process import Launcher
+    from evenhand.training.local import LocalSites
+    from evenhand_core.tables import ReadOptions
+    from evenhand_core.training.job import TrainJob
+    from evenhand_proto.v1.operator_pb2 import Job
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Launcher("trivial_rounds", "evenhand_server.trustee") as launcher,
+    ):
+        paths = [Path(folder, f"site-{index}.csv") for index in range(sites)]
+        for path in paths:
+            path.write_text("x,s,y\n1,a,no\n2,b,no\n")
+        columns = {
+            "sensitive": [{"name": "s", "values": ["a", "b"]}],
+            "columns": [{"name": "x", "kind": "number"}],
+        }
+        message = Job()
+        TrainJob(label="y", positive=str(values), negative=["no"], seed=count, **columns).to_message(
+            message.train
+        )
+        with LocalSites.of(paths, ReadOptions()).run(launcher, message, None) as (files, _):
+            print(files["figures"].decode())
+
+
+if __name__ == "__main__":
+    os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+    main(*map(int, sys.argv[1:]))
+else:  # Imported by the launcher, before it forks the services.
+    from evenhand_client.site.answers import Answers
+    from evenhand_server import coordinator
+
+    coordinator.train = rounds
+    Answers.__call__ = lambda _, question: np.frombuffer(question.measure.weights, np.float32) + 1.0

@@ -1,0 +1,59 @@
+"""The package, installed outside the checkout, runs the demo. It borrows this environment's dependencies."""
+
+import json
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*words, cwd):
+    done = subprocess.run(words, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def wheel(folder):
+    run(sys.executable, "-m", "build", "--outdir", folder / "dist", ROOT, cwd=folder)
+    return next((folder / "dist").glob("*.whl"))
+
+
+def git_url(folder):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_the_installed_demo_runs(tmp_path, source):
+    venv.create(tmp_path / "env", symlinks=True)
+    python, [packages] = tmp_path / "env/bin/python", (tmp_path / "env/lib").glob("*/site-packages")
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-deps",
+        source(tmp_path),
+        cwd=tmp_path,
+    )
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    homes = run(
+        python, "-c", "import evenhand_server, evenhand; print(evenhand_server, evenhand)", cwd=tmp_path
+    )
+    assert homes.count(str(packages)) == 2
+
+    printed = run(tmp_path / "env/bin/evenhand", "demo", cwd=tmp_path)
+    assert "FedAvg" in printed
+    result = json.loads((tmp_path / "evenhand-demo/run/result.json").read_text())
+    [chosen] = (model for model in result["models"] if model["id"] == result["chosen"])
+    assert chosen["search"]["gap"] <= 0.005
+    assert chosen["held"]["balanced_accuracy"] > 0.76
+    assert len((tmp_path / "evenhand-demo/plan/allocation.csv").read_text().splitlines()) == 9
