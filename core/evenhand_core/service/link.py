@@ -6,6 +6,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import grpc
@@ -55,7 +56,8 @@ class Link:
             options.append(("grpc.ssl_target_name_override", self.host))
         if self.address.startswith("127."):
             options.append(("grpc.enable_http_proxy", 0))
-        self.channel = grpc.secure_channel(self.address, credentials, options)
+        self._dial = partial(grpc.secure_channel, self.address, credentials, options)
+        self.channel = self._dial()
 
     def __enter__(self) -> "Link":
         return self
@@ -83,9 +85,10 @@ class Link:
                 time.sleep(min(2, 0.02 * 2 ** min(failures, 8)) * random.uniform(0.5, 1))
 
     def is_serving(self) -> bool:
-        """The standard gRPC health check."""
+        """The standard gRPC health check, on a new connection: a cut one stays in use for a moment."""
         try:
-            answer = HealthStub(self.channel).Check(HealthCheckRequest(), timeout=5)
+            with self._dial() as channel:
+                answer = HealthStub(channel).Check(HealthCheckRequest(), timeout=5)
         except grpc.RpcError:
             return False
         return bool(answer.status == answer.SERVING)
