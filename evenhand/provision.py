@@ -1,12 +1,13 @@
 """Bring a folder of kits in line with a federation file: add, renew and revoke participants."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from evenhand.kits import REQUEST, Request, certify, confirm_trustee, make_keys, update_roster, write_private
 from evenhand_core.documents import Document
@@ -17,7 +18,15 @@ from evenhand_core.service.certificates import Authority, Identity, Role, finger
 from evenhand_core.service.kit import Address, HubRole, Member, Members, Settings
 
 AUTHORITY_FOLDER = "authority"
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w .-]{0,63}$")]
+
+
+def _fit_for_a_folder(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]{0,63}", name.strip()):
+        raise ValueError(f"{name!r} must be up to 64 letters, digits, spaces, dots or hyphens")
+    return name.strip()
+
+
+Name = Annotated[str, AfterValidator(_fit_for_a_folder)]
 
 
 class Federation(Document):

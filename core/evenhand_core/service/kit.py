@@ -1,11 +1,12 @@
 """A kit: the folder that holds one participant's identity and the choices that it alone controls."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator
 
 from evenhand_core.documents import Document
 from evenhand_core.errors import InputError, RefusedError
@@ -19,7 +20,6 @@ SEAL_KEY, ROSTER = "seal-key.pem", "roster.toml"  # Trustee.
 
 T = TypeVar("T")
 HubRole = Literal["coordinator", "planner"]
-Address = Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\]):[0-9]{1,5}$")]
 
 
 def host_and_port(address: str) -> tuple[str, int]:
@@ -27,6 +27,18 @@ def host_and_port(address: str) -> tuple[str, int]:
     if not (host and port.isdecimal() and int(port) < 65536):
         raise InputError(f"The address {address!r} must have the form HOST:PORT.")
     return host.strip("[]"), int(port)
+
+
+def _to_dial(address: str) -> str:
+    form = re.fullmatch(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\]):([0-9]{1,5})", address.strip())
+    if not form or int(form[2]) > 65535:
+        raise ValueError(f"{address!r} must have the form HOST:PORT, such as hub.example:7443")
+    if form[1] in ("0.0.0.0", "[::]"):
+        raise ValueError("give the address that the others dial, not the one to listen on")
+    return form[0]
+
+
+Address = Annotated[str, AfterValidator(_to_dial)]
 
 
 class Settings(Document):
