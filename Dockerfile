@@ -21,7 +21,8 @@ RUN if [ -n "$PIP_NO_INDEX" ]; then \
 
 # A new volume takes the owner of the folder that it is mounted on. /handout is for the demo's set-up.
 RUN useradd --uid 10001 --no-create-home --home-dir /tmp evenhand && \
-    bash -c 'install -d -o evenhand -g evenhand -m 700 /own /state /results \
+    install -d -o evenhand -g evenhand /own && \
+    bash -c 'install -d -o evenhand -g evenhand -m 700 /state /results \
         /handout/{authority,operator,coordinator,trustee,planner,site-{1..3},community-{0..7}}'
 
 COPY . /opt/evenhand/
