@@ -12,6 +12,7 @@ from evenhand_core.errors import InputError, suggest
 from evenhand_core.files import staged
 from evenhand_core.planning.job import MAX_COMMUNITIES, Question
 from evenhand_core.tables import ReadOptions, Source, Table, fold, read_table
+from evenhand_core.tables.text import tidy
 
 Sources: TypeAlias = Source | Sequence[Source] | Mapping[str, Source]
 
@@ -67,7 +68,7 @@ def write_residents(path: Path, table: Table, question: Question) -> None:
 def _split(city: Table, by: str, question: Question) -> list[Table]:
     column = city.column(by)
     codes, values = column.categories()
-    _require_few(len(values))
+    _require_few(len(values) + bool((codes < 0).any()))
     if (codes < 0).any():
         raise InputError(
             f"Some residents have no {by!r}, so they belong to no community. Fill it in, or remove them.",
@@ -78,7 +79,7 @@ def _split(city: Table, by: str, question: Question) -> list[Table]:
         city.column(name).numbers()  # The whole column settles its decimal mark, for every community.
     city, spellings = Table(city.name, used, city.positions), column.spellings()
     rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    parts = [(spellings[value], city.take(own)) for value, own in zip(values, rows, strict=True)]
+    parts = [(tidy(spellings[value]), city.take(own)) for value, own in zip(values, rows, strict=True)]
     return [Table(name, part.columns, part.positions) for name, part in parts]
 
 

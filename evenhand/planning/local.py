@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from evenhand.remote import Progress
 from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
 from evenhand_client.community.residents import fingerprint, notes, read_residents
+from evenhand_core.errors import InputError
 from evenhand_core.files import state_home
 from evenhand_core.planning.job import PlanJob
 from evenhand_core.tables import ReadOptions, Source, Table, fold
@@ -30,7 +32,9 @@ _PRELOAD = (
     "evenhand_core.tables.reading",
     "evenhand_planner.service",
     "evenhand.reports.community",
+    "pyarrow.parquet",
 )
+_BYTES_PER_COMMUNITY = 35 << 20
 # Whoever runs the command holds every file, so the command itself is the consent.
 _POLICY = CommunityPolicy(
     max_epsilon=sys.float_info.max, allow_no_privacy=True, reading=ReadOptions(decimal=".")
@@ -66,6 +70,7 @@ def plan(
         settings = PlanJob.checked(
             settings.plain() | {"communities": names, "allow_no_advantaged": True}, "The plan"
         )
+        _require_memory(len(tables))
         check_terms(settings.communities, settings.allocation)
         require_groups(tables, question)
         remarks = list(notes([read_residents(table, question) for table in tables], question))
@@ -88,6 +93,15 @@ def community_state(name: str) -> Path:
         hashlib.sha256(fold(name).encode()).hexdigest(),
     )
     return state_home() / "communities" / f"{safe}-{digest[:12]}".lstrip("-")
+
+
+def _require_memory(communities: int) -> None:
+    most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _BYTES_PER_COMMUNITY
+    if communities > most:
+        raise InputError(
+            f"Each community is a process, and this computer has memory for {most}, not {communities}. "
+            "Use a larger one, or run the communities as services."
+        )
 
 
 def _run(launcher: Launcher, job: PlanJob, tables: Sequence[Table], progress: Progress | None) -> GrantPlan:

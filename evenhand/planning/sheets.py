@@ -6,6 +6,7 @@ from evenhand_core.errors import InputError
 from evenhand_core.planning.grid import Floats
 from evenhand_core.planning.job import MAX_DOLLARS
 from evenhand_core.tables import ReadOptions, Source, Table, fold, read_table
+from evenhand_core.tables.text import tidy
 from evenhand_planner.result import Estimate
 
 MAX_TABLE_COMMUNITIES = 100_000
@@ -60,7 +61,7 @@ def _names(table: Table) -> list[str]:
         raise InputError(
             f"{table.name} lists {spellings[values[np.bincount(codes).argmax()]]!r} more than once."
         )
-    return [spellings[values[code]] for code in codes]
+    return [tidy(spellings[values[code]]) for code in codes]
 
 
 def _amounts(table: Table, header: str) -> Floats:

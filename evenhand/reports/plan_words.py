@@ -97,4 +97,5 @@ def _side(community: Grant) -> str:
 
 
 def _peers(plan: Plan, community: Grant) -> str:
-    return f"other {_side(community)} communities" if plan.parity == "moved" else "the others"
+    side = f"{_side(community)} " if plan.parity == "moved" else ""
+    return f"any funded {side}community that no bound holds"

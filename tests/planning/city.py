@@ -1,8 +1,5 @@
 """Made-up residents, and plain answers about them that use none of Evenhand."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 
@@ -26,9 +23,3 @@ def city():
 
 def true_need(residents):
     return float((LINE - residents["income"].clip(lower=0)).clip(lower=0).sum())
-
-
-def command(*words):
-    return subprocess.run(
-        [sys.executable, "-m", "evenhand", *map(str, words)], capture_output=True, text=True
-    )

@@ -10,11 +10,14 @@ import sys
 import pandas as pd
 import pytest
 
+from deployment import evenhand
+from evenhand.adult import load_adult
 from evenhand.planning import allocate, load_plan, plan
 from evenhand.planning.local import community_state
+from evenhand.planning.paper import paper_plan
 from evenhand_client.community.ledger import Ledger
 from evenhand_core.errors import InputError
-from planning.city import QUESTION, WARDS, city, command, true_need, ward
+from planning.city import QUESTION, WARDS, city, true_need, ward
 
 ASK = ["--by", "ward", "--income", "income", "--poverty-line", "30,000", "--sensitive", "race"]
 OPTIONS = [*ASK, "--advantaged", "White", "--budget", "$1,000,000.01", "--seed", "7"]
@@ -27,8 +30,7 @@ def made(tmp_path_factory):
     city().to_csv(folder / "city.csv", index=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(folder / "state"))
-        done = command("plan", folder / "city.csv", *OPTIONS, "--out", folder / "plan")
-    assert done.returncode == 0, done.stderr
+        done = evenhand("plan", folder / "city.csv", *OPTIONS, "--out", folder / "plan")
     assert "rows have no income figure" in done.stderr
     return folder
 
@@ -80,8 +82,7 @@ def test_fresh_state_gives_other_noise_for_the_same_seed_and_a_kill_spends_nothi
         next(line for line in first.stderr if "generators received" in line and "] 0 of" not in line)
         os.kill(first.pid, signal.SIGKILL)
     assert not (tmp_path / "plan").exists()
-    resumed = command(*words[3:], "--json")
-    assert resumed.returncode == 0, resumed.stderr
+    resumed = evenhand(*words[3:], "--json")
     needs = {it["need"] for it in json.loads(resumed.stdout)["communities"]}
     assert not needs & {it.need for it in load_plan(made / "plan").result.communities}
     assert [Ledger(community_state(name)).spent for name in WARDS] == [1, 1, 1]
@@ -101,7 +102,7 @@ def test_weights_households_and_a_job_file_without_privacy(tmp_path):
 
 
 def test_allocate_reproduces_a_plan_and_tries_others(made, tmp_path):
-    assert command("allocate", made / "plan", "--out", tmp_path / "same").returncode == 0
+    evenhand("allocate", made / "plan", "--out", tmp_path / "same")
     assert contents(tmp_path / "same") == contents(made / "plan")
     from_table = allocate(made / "plan/allocation.csv", budget=1_000_000.01)
     assert from_table.grants == load_plan(made / "plan").grants
@@ -117,7 +118,7 @@ def test_allocate_reproduces_a_plan_and_tries_others(made, tmp_path):
         "--max-unmet",
         "0.8",
     ]
-    done = command("allocate", made / "plan", *words, "--out", tmp_path / "other")
+    done = evenhand("allocate", made / "plan", *words, "--out", tmp_path / "other")
     assert "The least budget that leaves at most 80.0% of need unmet is $" in done.stdout, done.stderr
     assert load_plan(tmp_path / "other").grants == {"east": 649_900, "north": 100, "west": 1_350_000}
     assert not (tmp_path / "state-home").exists()
@@ -162,10 +163,8 @@ def test_a_damaged_generator_stops_allocate(made, tmp_path, damage, message):
     ],
 )
 def test_bad_input_gets_one_clear_error_and_spends_nothing(made, tmp_path, words, message):
-    done = command("plan", made / "city.csv", *words, "--out", tmp_path / "plan")
-    assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (2, True, False), (
-        done.stderr
-    )
+    done = evenhand("plan", made / "city.csv", *words, "--out", tmp_path / "plan", expect=2)
+    assert message in done.stderr
     assert not (tmp_path / "plan").exists() and not list(tmp_path.rglob("ledger.sqlite"))
 
 
@@ -191,3 +190,11 @@ def test_a_faulty_ready_table_is_refused(tmp_path, rows, message):
     (tmp_path / "wards.csv").write_text(f"community,population,need,disadvantaged\n{rows}\n")
     with pytest.raises(InputError, match=message):
         allocate(tmp_path / "wards.csv", budget=5)
+
+
+def test_the_papers_experiment_trades_need_for_parity(tmp_path):
+    result = paper_plan(load_adult(), tmp_path / "plan").result
+    assert len(result.communities) == 8
+    assert sum(it.population for it in result.communities) == pytest.approx(32_561, abs=250)
+    assert {it.disadvantaged for it in result.communities} == {True, False}
+    assert abs(result.chosen.gap) < abs(result.by_need.gap) and result.chosen.miss > result.by_need.miss

@@ -1,17 +1,13 @@
 """A planner and three communities as long-running services. Each test asks a question of its own."""
 
 import json
-import socket
-import subprocess
-import sys
-import time
 
 import pandas as pd
 import pytest
 import tomli_w
 
+from deployment import Deployment, eventually
 from evenhand.planning import GrantPlan
-from evenhand.provision import provision
 from evenhand.remote import Remote
 from evenhand_client.community.check import check_community
 from evenhand_client.community.ledger import Ledger
@@ -21,38 +17,22 @@ from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import Link
 from evenhand_proto.v1 import operator_pb2, planning_pb2
 from evenhand_proto.v1.planning_pb2_grpc import PlanningStub
-from planning.city import QUESTION, WARDS, command, true_need, ward
+from planning.city import QUESTION, WARDS, true_need, ward
 
 
-class Town:
+class Town(Deployment):
+    """The community "by-hand" has a kit and no process, so that a test can speak for it."""
+
     def __init__(self, folder):
-        self.folder, self.processes = folder, {}
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.address = f"127.0.0.1:{probe.getsockname()[1]}"
-        federation = {"planner": self.address, "communities": [*WARDS, "by-hand"]}
-        (folder / "federation.toml").write_text(tomli_w.dumps(federation))
-        provision(folder / "federation.toml", folder / "kits")
-        self.link = Link(self.kit("operator"), "planner", patience=60)
+        super().__init__(folder, communities={name: ward(9, 0.5, 9) for name in (*WARDS, "by-hand")})
+        self.link = Link(self.opened("operator"), "planner", patience=60)
         self.remote = Remote(self.link)
 
-    def kit(self, name):
-        return Kit.open(self.folder / "kits" / name)
-
-    def start(self, name):
-        role = ["community", "--data", self.folder / f"{name}.csv"]
-        role = ["planner", "--listen", self.address] if name == "planner" else role
-        places = ["--kit", self.folder / "kits" / name, "--state", self.folder / name]
-        with (self.folder / f"{name}.log").open("a") as log:
-            self.processes[name] = subprocess.Popen(
-                [sys.executable, "-m", "evenhand", *role, *places], stderr=log
-            )
-
-    def kill(self, name):
-        self.processes[name].kill()
-        self.processes.pop(name).wait()
+    def opened(self, name):
+        return Kit.open(self.kit(name))
 
     def set_policy(self, name, **policy):
-        (self.folder / "kits" / name / "policy.toml").write_text(tomli_w.dumps({"max_epsilon": 99} | policy))
+        super().set_policy(name, **{"max_epsilon": 99} | policy)
 
     def submit(self, line, job=(), **question):
         fields = {"communities": list(WARDS), "allocation": {"budget": 1e6}} | dict(job)
@@ -68,11 +48,12 @@ class Town:
             status = self.remote.watch(status)
 
     def audit(self, name, event, job):
-        lines = map(json.loads, (self.folder / name / "audit.jsonl").read_text().splitlines())
+        path = self.state(name) / "audit.jsonl"
+        lines = map(json.loads, path.read_text().splitlines() if path.exists() else ())
         return [line for line in lines if (line["event"], line["job"]) == (event, job)]
 
     def spent(self):
-        return pd.Series({name: Ledger(self.folder / name).spent for name in WARDS})
+        return pd.Series({name: Ledger(self.state(name)).spent for name in WARDS})
 
 
 @pytest.fixture(scope="module")
@@ -80,35 +61,28 @@ def running(tmp_path_factory):
     town = Town(tmp_path_factory.mktemp("town"))
     try:
         for name in WARDS:
-            (town.folder / name).mkdir()
-            (town.folder / f"{name}.csv").touch()
-        for name in ("planner", *WARDS):
-            town.start(name)
-        yield town
+            town.state(name).mkdir(parents=True)
+        yield town.start("planner", *WARDS)
     finally:
         town.link.channel.close()
-        for name in list(town.processes):
-            town.kill(name)
+        town.stop()
 
 
 @pytest.fixture
 def town(running):
     for name, shape in WARDS.items():
-        ward(*shape).to_csv(running.folder / f"{name}.csv", index=False)
+        ward(*shape).to_csv(running.data(name), index=False)
         running.set_policy(name)
     return running
 
 
 def test_a_job_file_gives_a_plan_and_each_community_its_grant(town, tmp_path):
     own_words = ward(*WARDS["west"]).rename(columns={"income": "PAY"}).replace("White", "W")
-    own_words.to_csv(town.folder / "west.csv", index=False)
+    own_words.to_csv(town.data("west"), index=False)
     town.set_policy("west", columns={"PAY": "income"}, values={"race": {"W": "White"}})
     job = {"kind": "plan", "communities": list(WARDS), "residents": QUESTION, "allocation": {"budget": 1e6}}
     (tmp_path / "job.toml").write_text(tomli_w.dumps(job))
-    done = command(
-        "submit", tmp_path / "job.toml", "--kit", town.folder / "kits/operator", "--out", tmp_path / "plan"
-    )
-    assert done.returncode == 0, done.stderr
+    town.operator("submit", tmp_path / "job.toml", "--out", tmp_path / "plan")
 
     table = pd.read_csv(tmp_path / "plan/allocation.csv", index_col="community")
     assert table["disadvantaged"].tolist() == [True, False, False]
@@ -118,7 +92,7 @@ def test_a_job_file_gives_a_plan_and_each_community_its_grant(town, tmp_path):
         [released], [granted] = town.audit(name, "released", job_id), town.audit(name, "granted", job_id)
         assert released["bytes"] == (tmp_path / f"plan/generators/00{index}.safetensors").stat().st_size
         assert granted["grant"] == table["grant"][name]
-        assert "rows have no income figure" in (town.folder / name / "report.html").read_text()
+        assert "rows have no income figure" in (town.state(name) / "report.html").read_text()
     assert not any("rows have" in log.read_text() for log in town.folder.glob("*.log"))
 
 
@@ -141,8 +115,7 @@ def test_an_absent_community_is_named_and_the_job_resumes(town):
 def test_kills_of_every_role_lose_nothing_and_spend_nothing_twice(town):
     before = town.spent()
     job = town.submit(22_000)
-    while not town.audit("east", "asked", job):
-        time.sleep(0.02)
+    eventually(lambda: town.audit("east", "asked", job))
     town.kill("east")  # In mid-training.
     town.until(
         job, lambda status: status.progress.startswith(("2 of", "Alloc")) or status.state == status.DONE
@@ -177,17 +150,17 @@ def test_a_community_declines_until_its_owner_consents(town, line, question, pol
 
 
 def test_a_fault_in_a_file_is_shown_to_its_owner_alone(town):
-    (town.folder / "east.csv").write_text("income,race\n1,White\nJane Doe,White\n")
+    (town.data("east")).write_text("income,race\n1,White\nJane Doe,White\n")
     with pytest.raises(StoppedError, match="east declines: Its file or policy cannot be used"):
         town.result(town.submit(26_000, {"communities": ["east"]}))
     written = [
         *town.folder.glob("*.log"),
-        *(town.folder / "planner").iterdir(),
-        town.folder / "east/audit.jsonl",
+        *(town.state("planner")).iterdir(),
+        town.state("east") / "audit.jsonl",
     ]
     assert not any(b"Jane" in path.read_bytes() for path in written)
     with pytest.raises(InputError) as fault:
-        check_community(town.kit("east"), town.folder / "east.csv", Question(**QUESTION))
+        check_community(town.opened("east"), town.data("east"), Question(**QUESTION))
     assert "Jane Doe" in fault.value.for_owner()
 
 
@@ -195,9 +168,7 @@ def test_a_mistyped_group_fails_the_job_and_check_explains_it(town):
     with pytest.raises(InputError, match="Check the spelling"):
         town.result(town.submit(27_000, advantaged="Whte"))
     question = Question(**QUESTION | {"poverty_line": 27_000, "advantaged": "Whte"})
-    told = "\n".join(
-        check_community(town.kit("east"), town.folder / "east.csv", question, town.folder / "east")
-    )
+    told = "\n".join(check_community(town.opened("east"), town.data("east"), question, town.state("east")))
     assert "Did you mean 'White'?" in told and "costs nothing more" in told
 
 
@@ -213,7 +184,7 @@ def test_impossible_terms_are_refused_at_submission(town):
 )
 def test_a_bad_generator_stops_the_job_by_name(town, content, reason):
     job = town.submit(29_000 + len(content), {"communities": ["by-hand"]})
-    with Link(town.kit("by-hand"), "planner", patience=5) as link:
+    with Link(town.opened("by-hand"), "planner", patience=5) as link:
         planner = PlanningStub(link.channel)
         assert link.call(lambda: planner.Await(planning_pb2.Receipt())).job == job
         with pytest.raises(RefusedError):

@@ -15,7 +15,7 @@ from torch import Tensor
 from evenhand_core.planning.generator import Generator, from_scale, latent_grid, layer_sizes, to_scale
 from evenhand_core.planning.grid import Floats
 
-ADVERSARIAL_STEPS = 300
+ADVERSARIAL_STEPS = 200
 CRITIC_STEPS = 3
 POLISH_STEPS = 200
 _BATCH = 128
@@ -48,17 +48,18 @@ class Training:
         average = network.weights.detach().clone()
         for step in range(steps):
             decay = 1 - step / steps
-            for _ in range(CRITIC_STEPS):
-                group, real, latent = self._batch()
-                with torch.no_grad():
-                    fake = network(latent, group)
-                between = fake.lerp(real, torch.rand(_BATCH, generator=self._random)).requires_grad_()
-                scores = critic(torch.cat([real, fake, between]), group.repeat(3, 1)).view(3, -1).sum(dim=1)
-                (slope,) = torch.autograd.grad(scores[2], between, create_graph=True)
+            groups, reals, latents = self._batches(CRITIC_STEPS + 1)
+            with torch.no_grad():
+                fakes = network(latents.flatten(), groups.flatten(0, 1)).view_as(reals)
+            blends = fakes.lerp(reals, torch.rand(reals.shape, generator=self._random))
+            for batch in range(CRITIC_STEPS):
+                blend = blends[batch].requires_grad_()
+                scores = critic(torch.cat([reals[batch], fakes[batch], blend]), groups[batch].repeat(3, 1))
+                real, fake, blended = scores.view(3, -1).sum(dim=1)
+                (slope,) = torch.autograd.grad(blended, blend, create_graph=True)
                 penalty = (slope.abs() - 1).relu().square().sum()
-                improve_critic((scores[1] - scores[0] + penalty) / _BATCH, 2e-2 * decay)
-            group, _, latent = self._batch()
-            improve_generator(-critic(network(latent, group), group).mean(), 2e-3 * decay)
+                improve_critic((fake - real + penalty) / _BATCH, 2e-2 * decay)
+            improve_generator(-critic(network(latents[-1], groups[-1]), groups[-1]).mean(), 2e-3 * decay)
             average.lerp_(network.weights.detach(), 0.1)
         network.weights.detach().copy_(average)
 
@@ -79,9 +80,12 @@ class Training:
         layers = [[part.detach().double().numpy() for part in layer] for layer in self._network.layers()]
         return Generator(self._residents, tuple((weight, bias) for weight, bias in layers))
 
-    def _batch(self) -> tuple[Tensor, Tensor, Tensor]:
-        group = torch.multinomial(self._attention, _BATCH, replacement=True, generator=self._random)
-        ranks = torch.randint(_QUANTILES, (2, _BATCH), generator=self._random)
+    def _batches(self, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Groups, real incomes and latents, each with the leading shape (count, batch)."""
+        group = torch.multinomial(self._attention, count * _BATCH, True, generator=self._random).view(
+            count, -1
+        )
+        ranks = torch.randint(_QUANTILES, (2, count, _BATCH), generator=self._random)
         return self._one_hot[group], self._real[group, ranks[0]], self._latent[ranks[1]]
 
 

@@ -1,0 +1,103 @@
+"""Planning beside CTGAN and cvxpy: python benchmarks/planning_peers.py DATA_FOLDER PEER_PYTHON [REPEATS]
+
+PEER_PYTHON is the interpreter of an environment made with `pip install ctgan cvxpy torch==2.13.0`.
+Both sides use every core, with one thread in each process.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import torch
+
+from evenhand.local.process import ONE_THREAD
+from evenhand_core.planning.job import Question
+from evenhand_planner.allocation import Allocator, City
+from planning_data import ACS, acs_communities, held_out, plan_command, print_markdown, true_need, write_city
+from planning_quality import release
+
+PEER = Path(__file__).with_name("planning_ctgan.py")
+
+
+def timed(command: list[object], **environment: str) -> tuple[float, str]:
+    start = time.perf_counter()
+    done = subprocess.run(command, env=os.environ | ONE_THREAD | environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return time.perf_counter() - start, done.stdout
+
+
+def front_seconds(size: int = 100_000, points: int = 100) -> tuple[float, float]:
+    """A whole front here, and cvxpy's time for as many points, from three that must agree with ours."""
+    random = np.random.default_rng(0)
+    people, poor = random.integers(500, 5000, size) * 1.0, random.random(size) < 0.4
+    need = people * random.uniform(500, 9000, size) * np.where(poor, 0.7, 1)
+    budget, start = need.sum() / 5, time.perf_counter()
+    city = City(people, need, poor, np.zeros(size), np.full(size, np.inf))
+    front = Allocator(city, "proportional", False).front(budget, points)
+    ours = time.perf_counter() - start
+
+    need, grant, split = need / 1e6, cp.Variable(size), cp.Parameter()
+    limits = [grant >= 0, grant <= need, cp.sum(grant) == budget / 1e6, cp.sum(grant[poor]) >= split]
+    problem, seconds = cp.Problem(cp.Minimize(cp.sum_squares((grant - need) / np.sqrt(need))), limits), []
+    for index in (0, 25, 50, 75):  # The first solve also compiles the problem, and is not counted.
+        split.value, start = front.split[index] / 1e6, time.perf_counter()
+        miss = problem.solve(cp.CLARABEL) * 1e6 / size
+        seconds.append(time.perf_counter() - start)
+        assert abs(miss / front.miss[index] - 1) < 1e-5
+    return ours, float(np.mean(seconds[1:])) * points
+
+
+def compared(work: str, pairs: list[tuple[float, float]], form: str) -> list[object]:
+    """Medians, and the range of the ratio over the repeats."""
+    ours, theirs = np.array(pairs).T
+    ratios = theirs / ours
+    spread = f" ({ratios.min():,.0f} to {ratios.max():,.0f})" if len(pairs) > 1 else ""
+    return [
+        work,
+        form.format(np.median(ours)),
+        form.format(np.median(theirs)),
+        f"{np.median(ratios):,.0f}{spread}",
+    ]
+
+
+def main(folder: Path, python: str, repeats: int) -> None:
+    torch.set_num_threads(1)
+    communities = acs_communities(folder)
+    three = dict(list(held_out(communities).items())[:3])
+    walls, errors, seconds = [], [], []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as scratch:
+            city = write_city(Path(scratch, "city.csv"), communities)
+            our_wall, _ = timed(plan_command(city, Path(scratch, "plan")), XDG_STATE_HOME=scratch)
+            their_wall, output = timed([python, PEER, city])
+        walls.append((our_wall, their_wall))
+        ours, theirs = [release(*it, Question(**ACS)) for it in three.items()], json.loads(output)
+        our_error = np.mean([abs(it.found.need / it.truth.need - 1) for it in ours])
+        errors.append(
+            (our_error, np.mean([abs(theirs[it]["need"] / true_need(three[it]) - 1) for it in three]))
+        )
+        seconds.append(
+            (np.mean([it.seconds for it in ours]), np.mean([theirs[it]["seconds"] for it in three]))
+        )
+    rows = [
+        compared("Need error on three communities: ours at ε = 1, CTGAN's with no privacy", errors, "{:.1%}"),
+        compared("CPU time for each of those generators", seconds, "{:.1f} s"),
+        compared("Cold `plan` for 20 communities, against CTGAN then cvxpy", walls, "{:.1f} s"),
+        compared(
+            "A 100-point front for 100,000 communities, against cvxpy",
+            [front_seconds() for _ in walls],
+            "{:.3g} s",
+        ),
+    ]
+    print_markdown(["Work", "Evenhand", "Peer", "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]) if len(sys.argv) > 3 else 3)
