@@ -4,12 +4,12 @@ A site sends the coordinator `vector - stream(seed)`. The seed is sealed to the 
 the stream. Neither half says anything alone.
 """
 
-import hashlib
 import secrets
 from collections.abc import Iterable
 from typing import cast
 
 import numpy as np
+from blake3 import blake3
 from cryptography.exceptions import InvalidSignature, InvalidTag, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, hpke, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, x25519
@@ -32,7 +32,8 @@ _ZEROS = memoryview(bytes(8 * _BLOCK))
 
 
 def digest(content: bytes | bytearray | memoryview) -> bytes:
-    return hashlib.sha256(content).digest()
+    """BLAKE3, because with SHA-256 most of a large sum's time went on hashing."""
+    return blake3(memoryview(content).cast("B")).digest()
 
 
 def cohort_digest(sites: Iterable[str]) -> bytes:

@@ -67,7 +67,7 @@ class Site:
                 entry["question"] = question.WhichOneof("kind") or "unknown"
                 envelope, words = self.share(step, question)
                 sent = {"values": step.length, "bytes": words.nbytes + envelope.ByteSize()}
-                audit(self._state, "sent a share", **entry, **sent, sha256=envelope.share_digest.hex())
+                audit(self._state, "sent a share", **entry, **sent, blake3=envelope.share_digest.hex())
                 coordinator.send_share(step.id, envelope, words)
             except Exception as error:
                 self._loaded = None  # The owner may now mend the file or the policy.
