@@ -20,7 +20,7 @@ from evenhand.remote import Progress
 from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
 from evenhand_client.community.residents import fingerprint, notes, read_residents
-from evenhand_core.errors import InputError
+from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.files import state_home
 from evenhand_core.planning.job import PlanJob
 from evenhand_core.tables import ReadOptions, Source, Table, fold
@@ -41,6 +41,7 @@ _POLICY = CommunityPolicy(
 )
 
 
+@shown_to_owner()
 def plan(
     data: Sources,
     *,
