@@ -11,6 +11,7 @@ import time
 import tomli_w
 
 from evenhand.provision import provision
+from evenhand_core.files import write_file
 from lenders import OPTIONS, write_sites
 
 EVENHAND = [sys.executable, "-m", "evenhand"]
@@ -42,11 +43,11 @@ def free_port():
     raise AssertionError("no port is free")
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
         assert time.monotonic() < deadline, "the awaited condition never held"
-        time.sleep(0.02)
+        time.sleep(pause)
     return outcome
 
 
@@ -82,7 +83,7 @@ class Deployment:
         return (self.folder / f"{name}.log").read_text()
 
     def set_policy(self, name, **policy):
-        (self.kit(name) / "policy.toml").write_text(tomli_w.dumps(policy))
+        write_file(self.kit(name) / "policy.toml", tomli_w.dumps({"format": 1} | policy).encode())
 
     @property
     def everyone(self):

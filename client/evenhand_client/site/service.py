@@ -15,7 +15,7 @@ from evenhand_client.site.memory import Memory
 from evenhand_client.site.policy import SitePolicy
 from evenhand_client.site.records import Records
 from evenhand_core import shares
-from evenhand_core.errors import RefusedError
+from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.files import write_folder
 from evenhand_core.service.certificates import fingerprint, load_key
 from evenhand_core.service.kit import KEY, POLICY, TRUSTEE_FINGERPRINT, TRUSTEE_KEY, Kit, load_part
@@ -78,7 +78,7 @@ class Site:
         """The share for this step. It is on disk before it is returned, so a retry sends the same bytes."""
         if not re.fullmatch(r"[\w-]{1,80}", step.id.run) or self._kit.name not in step.cohort:
             raise RefusedError("The step is malformed, or not meant for this site.")
-        policy, cohort = SitePolicy.read(self._kit.folder / POLICY), frozenset(step.cohort)
+        policy, cohort = self._policy(), frozenset(step.cohort)
         policy.permit_cohort(cohort, self._memory.cohorts())
         binding = shares.binding_of(step)
         binding.site, binding.smallest_cohort = self._kit.name, policy.smallest_cohort
@@ -90,6 +90,15 @@ class Site:
         envelope, words = shares.share(loaded.answers(question), binding, self._key, trustee)
         self._memory.save(binding, cohort, loaded.fingerprint, envelope, words.data)
         return envelope, words.data
+
+    def _policy(self) -> SitePolicy:
+        """A slip in editing it only pauses a job. The details stay here, as they may quote its values."""
+        try:
+            return SitePolicy.read(self._kit.folder / POLICY)
+        except InputError:
+            raise RefusedError(
+                "Its policy.toml is not valid. Its owner can see why with `evenhand check`."
+            ) from None
 
     def _load(self, run: str, question: SiteQuestion, policy: SitePolicy) -> _Loaded:
         """Read the file once for each run, and check the policy at every step."""

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from evenhand_core.documents import Document
-from evenhand_core.errors import RefusedError
+from evenhand_core.documents import Document, read_toml
+from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.tables import ReadOptions, Table, fold, read_table
 
 
@@ -21,6 +21,20 @@ class DataPolicy(Document):
     values: dict[str, dict[str, str]] = Field(default_factory=dict)
     """For a column, by the job's name, from the file's own values to the job's."""
     reading: ReadOptions = ReadOptions()
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """An empty file, as a failed copy or a save in progress leaves, must not lift every limit."""
+        if not (fields := read_toml(path)):
+            raise InputError(f"{path} is empty. To accept every default, write format = 1 in it.")
+        return cls.checked(fields, str(path))
+
+    @model_validator(mode="after")
+    def _has_no_stray_setting(self) -> Self:
+        rules = type(self).model_fields.keys() - {"format", "columns", "values", "reading"}
+        if stray := sorted(rules & self.columns.keys()):
+            raise ValueError(f"{stray[0]} stands under [columns], where it has no effect; move it above")
+        return self
 
     def permit_columns(self, needed: Sequence[str]) -> None:
         allowed = set(map(fold, needed if self.allowed_columns is None else self.allowed_columns))
