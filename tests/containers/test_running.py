@@ -152,6 +152,9 @@ def test_organisations_in_separate_projects_join_with_only_their_kits(engine, tm
         for project in others:  # They may start before the hubs do.
             stack.enter_context(project)("up", "--detach")
         stack.enter_context(hubs)("up", "--detach", "--wait")
+        job_file = shutil.copy(made.job(), tmp_path / "job.toml")
+        check = ["check", "--kit", "/own/kit", "--data", "/own/data/own.csv", "--job", "/job.toml"]
+        assert "Ready to join." in others[1]("run", "--rm", "-v", f"{job_file}:/job.toml:ro", "site", *check)
         for job in ("train", "plan"):
             words = f"submit {job}.toml --kit kits/operator --out {job}"
             place = {"volumes": [f"{tmp_path / 'hubs'}:/here"], "working_dir": "/here"}

@@ -1,0 +1,90 @@
+"""Large messages, and links that are cut, slow or idle."""
+
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from deployment import evenhand
+from evenhand.cli.kinds import read_job
+from evenhand.remote import Remote
+from evenhand_core.errors import InputError, RefusedError
+from lenders import applicants
+from network.proxy import Proxy
+
+IDLE_SECONDS = 45  # With its default settings, gRPC hangs up at the fourth keepalive, after 40 s.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def idle(shared):
+    """A link that falls idle before this module's first test, so that its last need not wait long."""
+    proxy = Proxy(shared.addresses["coordinator"])
+    remote = Remote(shared.link("operator", via=proxy.address))
+    remote.hello()
+    yield proxy, remote, time.monotonic()
+    proxy.close()
+
+
+def wide_job(federation):
+    """Widens every site's file, and returns a job whose model has over 600,000 weights."""
+    job, extra = read_job(federation.job(method="fedavg")), [f"x{number}" for number in range(280)]
+    for seed, site in enumerate(federation.sites):
+        noise = pd.DataFrame(np.random.default_rng(seed).integers(0, 2, (100, len(extra))), columns=extra)
+        applicants(100, seed).join(noise).to_csv(federation.data(site), index=False)
+    for name in extra:
+        job.train.columns.add(name=name, kind="number")
+    [region] = (column for column in job.train.columns if column.name == "region")
+    region.categories.extend(f"r{number}" for number in range(9_900))
+    return job
+
+
+def test_a_vector_past_4_mib_is_sent_and_counted_once_however_often_it_is_cut(federation):
+    job, proxy = wide_job(federation), federation.proxies["north"]
+    whole = federation.remote.result(federation.remote.submit(job).id)
+
+    proxy.upload_limits = [100_000, 2_000_000, 4_500_000]
+    job_id = federation.remote.submit(job).id
+    assert federation.remote.result(job_id) == whole
+    assert proxy.upload_cuts == 3
+    largest = max(federation.audit("north", job_id), key=lambda it: it.get("values", 0))
+    assert largest["values"] > 600_000 and largest["bytes"] > 4 << 20
+
+
+def test_past_the_limits_a_job_is_refused_before_any_site_is_asked(federation):
+    job, asked = read_job(federation.job()), federation.audit("east")
+    job.train.columns.add(name="code", kind="category", categories=map(str, range(10_001)))
+    with pytest.raises(InputError, match="over 10,000 categories in all, which is the limit"):
+        federation.remote.submit(job)
+    job.train.columns[-1].categories.append("x" * (4 << 20))
+    with pytest.raises(RefusedError, match="larger than max"):
+        federation.remote.submit(job)
+    assert federation.audit("east") == asked
+
+
+def test_a_run_outlasts_a_proxy_that_cuts_idle_links_during_a_long_step(federation):
+    operator = Proxy(federation.addresses["coordinator"])
+    proxies = [operator, *federation.proxies.values()]
+    for proxy in proxies:
+        proxy.idle_limit, proxy.idle_cuts = 2, 0
+    federation.set_fault("west", "train", "slow")
+    # The operator's patience is for a silent coordinator, so cut waits must not use it up.
+    remote = Remote(federation.link("operator", patience=1, via=operator.address))
+    assert remote.result(federation.queue()) == federation.undisturbed
+    assert all(proxy.idle_cuts for proxy in proxies)
+    operator.close()
+
+
+def test_a_name_that_the_certificate_lacks_is_explained(federation):
+    port = federation.addresses["coordinator"].split(":")[1]
+    places = ["--kit", federation.kit("east"), "--data", federation.data("east"), "--job", federation.job()]
+    told = evenhand("check", *places, "--address", f"localhost:{port}", expect=5).stdout
+    assert "certificate says '127.0.0.1', but this kit dials 'localhost'" in told
+    assert "put 'localhost' in federation.toml" in told
+
+
+def test_a_long_idle_link_is_kept(idle):
+    proxy, remote, since = idle
+    time.sleep(max(0, since + IDLE_SECONDS - time.monotonic()))
+    assert remote.hello().name == "operator"
+    assert proxy.links == 1

@@ -1,0 +1,101 @@
+"""The local `train` command starts a whole federation, and must neither lose work nor leave any of it."""
+
+import os
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+
+from deployment import EVENHAND, eventually
+from lenders import OPTIONS, three_sites, write_sites
+
+
+class Command:
+    def __init__(self, folder):
+        self.folder, self.home = folder, folder / "state-home"
+        self.files = write_sites(folder / "data", three_sites(600))
+
+    def start(self, out):
+        words = ["train", *self.files, *OPTIONS, "--out", self.folder / out]
+        return subprocess.Popen(
+            [*EVENHAND, *map(str, words)],
+            env=os.environ | {"XDG_STATE_HOME": str(self.home)},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # Background jobs ignore it.
+        )
+
+    def start_until_mid_run(self, out):
+        process = self.start(out)
+        assert any("%] Round" in line for line in process.stderr)
+        return process
+
+    def processes(self):
+        """Every live process that descends from the command, orphans included."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("XDG_STATE_HOME") == str(self.home):
+                    found.append(process)
+        return found
+
+
+def ending(process):
+    errors = process.communicate()[1]
+    assert "Traceback" not in errors
+    return process.returncode, errors
+
+
+@pytest.fixture
+def command(tmp_path):
+    return Command(tmp_path)
+
+
+def test_a_killed_run_resumes_to_the_same_model(command):
+    assert ending(command.start("whole"))[0] == 0
+    assert command.processes() == [] and not any(command.home.glob("evenhand/runs/*"))
+
+    process = command.start_until_mid_run("resumed")
+    process.kill()
+    ending(process)
+    eventually(lambda: not command.processes())
+    [journal] = command.home.rglob("journal.sqlite")
+    with closing(sqlite3.connect(journal)) as database:
+        [(job_id, summed)] = database.execute("SELECT job, count(total) FROM steps")
+    assert summed > 4 and not (command.folder / "resumed").exists()
+
+    process = command.start_until_mid_run("resumed")
+    with closing(sqlite3.connect(journal)) as database:
+        assert database.execute("SELECT DISTINCT job FROM steps").fetchall() == [(job_id,)]
+    assert ending(process)[0] == 0
+    whole, resumed = ((command.folder / out / "result.json").read_text() for out in ("whole", "resumed"))
+    assert resumed == whole
+
+
+def test_ctrl_c_leaves_no_process(command):
+    process = command.start_until_mid_run("run")
+    assert len(command.processes()) > 5
+    os.killpg(process.pid, signal.SIGINT)
+    assert ending(process)[0] == 130
+    assert command.processes() == []
+
+
+def test_a_service_that_dies_is_a_resumable_stop_and_leaves_no_process(command):
+    process = command.start_until_mid_run("run")
+    [launcher] = psutil.Process(process.pid).children()
+    launcher.children()[-1].kill()
+    code, errors = ending(process)
+    assert code == 4 and "Repeat the command to resume" in errors
+    assert command.processes() == []
+
+
+def test_bad_input_leaves_no_process(command):
+    command.files[1].write_text("income,years,occupation,region,sex,repaid\n")
+    code, errors = ending(command.start("run"))
+    assert code == 2 and "north" in errors
+    assert command.processes() == []
