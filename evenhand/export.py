@@ -82,6 +82,11 @@ def to_onnx(model: Model) -> ModelProto:
             part = graph.add("Gather", lines, _slots(graph, name, column, job.missing))
         else:
             part = _interpolated(graph, name, knots[column.name], lines, _markers(column, job.missing))
+        if column.common_values:
+            slots = _value_slots(graph, name, column.common_values, _markers(column, job.missing))
+            total = graph.add(
+                "Add", total, graph.add("Gather", first[encoding.value_spans[column.name]], slots)
+            )
         total = graph.add("Add", total, part)
     for weight, bias in zip(later[::2], later[1::2], strict=True):
         total = graph.add("Add", graph.add("MatMul", graph.add("Relu", total), weight), bias)
@@ -129,6 +134,14 @@ def _interpolated(
     climbed = graph.add("Clip", graph.add("Div", beyond, widths), 0.0, 1.0)
     present = graph.add("Add", graph.add("MatMul", climbed, rises), known[0])
     return graph.add("Where", absent, lines[MISSING_SLOT], present)
+
+
+def _value_slots(graph: _Graph, name: str, common: Sequence[float], markers: Sequence[float]) -> str:
+    """Each row's slot among the column's common values, where "other" is 0."""
+    equal = graph.add("Equal", graph.add("Unsqueeze", name, [1]), np.array(common, np.float64))
+    numbers = np.where(np.isin(common, markers), 0.0, np.arange(1, len(common) + 1))
+    slots = graph.add("MatMul", graph.add("Cast", equal, to=TensorProto.DOUBLE), numbers)
+    return graph.add("Cast", slots, to=TensorProto.INT64)
 
 
 def _slots(graph: _Graph, name: str, column: InputColumn, markers: Sequence[str]) -> str:

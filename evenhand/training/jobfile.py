@@ -66,7 +66,7 @@ class JobFile(Settings):
             "left_out": left_out,
             "sensitive": self._groups(sensitive),
             "columns": [
-                it if it.kind == "category" else InputColumn(name=it.name, kind=it.kind) for it in inputs
+                it if it.kind == "category" else it.model_copy(update={"categories": ()}) for it in inputs
             ],
         }
         return TrainJob.checked(fields, "The job")

@@ -64,7 +64,8 @@ class Scorer:
             # The products are small, so more threads only spin, on the core that is reading the next batch.
             with _thread_pools().limit(limits=1, user_api="blas"):
                 logits = model.logits(rows)
-            self._others += np.count_nonzero(rows.slots[:, 2 * len(encoding.knots) :] == other_slots, axis=0)
+            categories = rows.slots[:, 2 * len(encoding.knots) :][:, : len(other_slots)]
+            self._others += np.count_nonzero(categories == other_slots, axis=0)
             self._decided += np.bincount(logits > 0, minlength=2)
             self._blank = [name for name in self._blank if table.column(name).is_blank()]
             yield table, logits

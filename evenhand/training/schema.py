@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -13,13 +14,16 @@ from evenhand_core.documents import Document
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Column, Table
 from evenhand_core.tables.text import fold, loosely
+from evenhand_core.training.encoding import MAX_KNOTS
 from evenhand_core.training.job import MAX_COLUMNS, InputColumn
 
 COMMON = (
     10  # A value on fewer rows could identify someone, so it is never listed. Half that under 1,000 rows.
 )
 MOST_CATEGORIES = 500
+MOST_COMMON_VALUES = 128
 FEW_VALUES = 12
+V = TypeVar("V", str, float)
 _ID_NAME = re.compile(r"(^|\s)(id|uuid|key|index|no|nr|number|unnamed.*)$|^id\s|^$")
 
 
@@ -81,7 +85,11 @@ def _add_input(draft: Draft, name: str, cells: dict[str, Column]) -> None:
             draft.left_out[name] = "an ID"
         else:
             categories = _categories(cells)[0] if few else ()
-            draft.columns.append(InputColumn(name=name, kind="number", categories=categories))
+            draft.columns.append(
+                InputColumn(
+                    name=name, kind="number", categories=categories, common_values=_common_values(cells)
+                )
+            )
     else:
         categories, clash = _categories(cells)
         if categories:
@@ -98,23 +106,7 @@ def _categories(cells: dict[str, Column], *, keep_rare: bool = False) -> tuple[t
     for site, column in cells.items():
         codes, values = column.categories()
         counts[site] = Counter(dict(zip(values, np.bincount(codes + 1)[1:].tolist(), strict=True)))
-    total: Counter[str] = Counter()
-    for own in counts.values():
-        total.update(own)
-    rows = total.total()
-    least = 1 if keep_rare else COMMON if rows >= 1000 else COMMON // 2
-    common = sorted(
-        (value for value, count in total.items() if count >= least), key=lambda it: (-total[it], it)
-    )
-    # A value that one site alone holds is listed only if it is plainly no individual's.
-    listed = {
-        value
-        for value in common[:MOST_CATEGORIES]
-        if keep_rare
-        or len(cells) == 1
-        or total[value] >= rows / 100
-        or sum(value in it for it in counts.values()) > 1
-    }
+    listed = set(_shareable(list(counts.values()), keep_rare=keep_rare)[:MOST_CATEGORIES])
     spellings = {
         value: text for column in reversed(cells.values()) for value, text in column.spellings().items()
     }
@@ -126,6 +118,46 @@ def _categories(cells: dict[str, Column], *, keep_rare: bool = False) -> tuple[t
         if min(len(held[a]), len(held[b])) > 1 and held[a].isdisjoint(held[b])
     )
     return tuple(spellings[value] for value in sorted(listed)), next(clashes, "")
+
+
+def _common_values(cells: dict[str, Column]) -> tuple[float, ...]:
+    """The values of a number that mostly repeats irregular ones, as tariffs and postcodes do.
+
+    Values in even steps, such as ages, are a quantity, and slots for them would add only noise.
+    """
+    counts = []
+    for column in cells.values():
+        numbers = column.numbers()
+        values, repeats = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+        if len(values) > 10 * MOST_COMMON_VALUES:
+            return ()
+        counts.append(Counter(dict(zip(values.tolist(), repeats.tolist(), strict=True))))
+    total, common = sum(counts, Counter[float]()), _shareable(counts)[:MOST_COMMON_VALUES]
+    if total.total() < 5000 or len(total) <= MAX_KNOTS or not common:
+        return ()
+    steps = Counter(np.diff(sorted(total)).round(6).tolist())
+    if max(steps.values()) > steps.total() / 3:
+        return ()
+    beside_mode = total.total() - total[common[0]]
+    return tuple(common) if sum(total[value] for value in common[1:]) >= 0.6 * beside_mode else ()
+
+
+def _shareable(counts: Sequence[Counter[V]], *, keep_rare: bool = False) -> list[V]:
+    """The values that may stand in a public file, commonest first, from each site's counts."""
+    total: Counter[V] = Counter()
+    holders: Counter[V] = Counter()
+    for own in counts:
+        total.update(own)
+        holders.update(own.keys())
+    rows = total.total()
+    least = COMMON if rows >= 1000 else COMMON // 2
+    # A value that one site alone holds is listed only if it is plainly no individual's.
+    values = (
+        value
+        for value, count in total.items()
+        if keep_rare or (count >= least and (holders[value] >= min(2, len(counts)) or count >= rows / 100))
+    )
+    return sorted(values, key=lambda value: (-total[value], value))
 
 
 def _is_numbering(column: Column) -> bool:
@@ -153,6 +185,11 @@ def merge_schemas(schemas: Sequence[Schema]) -> Draft:
         else:
             values = {fold(value): value for column in (*others, first) for value in column.categories}
             merged.columns.append(
-                first.model_copy(update={"categories": tuple(map(values.get, sorted(values)))})
+                InputColumn(
+                    name=first.name,
+                    kind=first.kind,
+                    categories=tuple(values[key] for key in sorted(values)),
+                    common_values=tuple(it for column in (first, *others) for it in column.common_values),
+                )
             )
     return merged

@@ -13,9 +13,12 @@ import pytest
 
 from evenhand.export import to_onnx
 from evenhand.training.classifier import Classifier
+from evenhand_core.tables import read_table
 from evenhand_core.training.job import InputColumn
 from evenhand_core.training.model import Model
 from evenhand_core.training.network import Network
+from in_process import train_in_process
+from lenders import SETTINGS, applicants
 
 
 def served(content, frame):
@@ -89,3 +92,19 @@ def test_an_existing_file_is_kept(run, tmp_path):
         [sys.executable, "-m", "evenhand", "export", run.folder, "--out", tmp_path / "m.onnx"]
     )
     assert (done.returncode, (tmp_path / "m.onnx").read_text()) == (2, "mine")
+
+
+def test_fixed_amounts_are_learnt_by_value_and_exported():
+    random, frame = np.random.default_rng(0), applicants(9000)
+    fees = np.sort(random.uniform(10, 900, 80).round(2))
+    codes = random.integers(80, size=len(frame))
+    frame = frame.assign(fee=fees[codes], repaid=np.where(codes % 2, "yes", "no"))
+    model = train_in_process([read_table(frame[it::3], name=f"{it}") for it in range(3)], SETTINGS).model()
+    assert {it.name: it.common_values for it in model.encoding.job.columns if it.common_values} == {
+        "fee": tuple(fees)
+    }
+    assert (Classifier(model).predict(frame) == codes % 2).mean() > 0.95
+
+    frame.loc[:99, "fee"] = random.choice([np.nan, 0, 55.555, 1e6], 100)
+    scores = served(to_onnx(model).SerializeToString(), frame)[1]
+    assert scores == pytest.approx(Classifier(model).predict_proba(frame)[:, 1])

@@ -2,11 +2,13 @@
 
 A numeric or date column has a block of `BLOCK` slots, one for each knot and the last for "missing".
 A value is shared between the two knots around it. These blocks come first. Then each category column
-has slots for "other", "missing" and each listed category.
+has slots for "other", "missing" and each listed category. Last, a number with common values has a slot
+for "other" and one for each of them.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, count, pairwise, starmap
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -23,7 +25,7 @@ OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
 
 @dataclass(frozen=True)
 class Rows:
-    """`slots` and `shares` have one line for each row: two entries a numeric column, then one a category."""
+    """`slots` and `shares` have one line for each row: two entries a block, then one for each other span."""
 
     slots: Ints
     shares: Floats
@@ -69,28 +71,40 @@ class Encoding:
     @cached_property
     def spans(self) -> dict[str, range]:
         """Each column's slots, in slot order."""
-        spans, start = {}, 0
-        for column in sorted(self.job.columns, key=lambda column: column.kind == "category"):
-            size = FIRST_CATEGORY + len(column.categories) if column.kind == "category" else BLOCK
-            spans[column.name] = range(start, start + size)
-            start += size
-        return spans
+        sizes = {it.name: BLOCK for it in numeric_columns(self.job)}
+        sizes |= {
+            it.name: FIRST_CATEGORY + len(it.categories) for it in self.job.columns if it.kind == "category"
+        }
+        return _laid_out(sizes, 0)
+
+    @cached_property
+    def value_spans(self) -> dict[str, range]:
+        """The further slots of each column that has common values."""
+        sizes = {it.name: 1 + len(it.common_values) for it in self.job.columns if it.common_values}
+        return _laid_out(sizes, sum(map(len, self.spans.values())))
 
     @cached_property
     def width(self) -> int:
-        return sum(map(len, self.spans.values()))
+        return sum(map(len, [*self.spans.values(), *self.value_spans.values()]))
 
     def knots_message(self) -> Knots:
         return Knots(columns=[Knots.Column(values=values) for values in self.knots])
 
     def encode(self, table: Table, dtype: type[np.floating] = np.float32) -> Rows:
-        shape = (len(self.job.columns) + len(self.knots), table.rows)
+        lines = len(self.job.columns) + len(self.knots)
+        shape, value_lines = (lines + len(self.value_spans), table.rows), count(lines)
         slots, shares = np.empty(shape, np.int32), np.ones(shape, dtype)
         for index, (column, knots) in enumerate(zip(numeric_columns(self.job), self.knots, strict=True)):
             values = figures(table, column)
             place = np.where(np.isnan(values), MISSING_SLOT, np.interp(values, knots, np.arange(len(knots))))
             pair = slice(2 * index, 2 * index + 2)
             slots[pair], shares[pair] = between_knots(place, index)
+            if column.common_values:
+                common = np.array(column.common_values)
+                found = np.searchsorted(common[:-1], values)
+                slots[next(value_lines)] = self.value_spans[column.name].start + (found + 1) * (
+                    common[found] == values
+                )
         categorical = (column for column in self.job.columns if column.kind == "category")
         for line, column in enumerate(categorical, 2 * len(self.knots)):
             cells, start = table.column(column.name), self.spans[column.name].start
@@ -98,6 +112,10 @@ class Encoding:
                 cells, column.categories, unlisted=OTHER, missing=MISSING, first=FIRST_CATEGORY
             )
         return Rows(np.ascontiguousarray(slots.T), np.ascontiguousarray(shares.T), self.width)
+
+
+def _laid_out(sizes: dict[str, int], start: int) -> dict[str, range]:
+    return dict(zip(sizes, starmap(range, pairwise(accumulate(sizes.values(), initial=start))), strict=True))
 
 
 def between_knots(place: Floats, block: int) -> tuple[list[Ints], list[Floats]]:

@@ -4,7 +4,7 @@ import math
 from itertools import pairwise, product
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evenhand_core.documents import Document
 from evenhand_core.tables.text import fold
@@ -36,11 +36,15 @@ class InputColumn(Document):
     kind: Annotated[Literal["number", "date", "category"], BeforeValidator(_as_typed)]
     categories: tuple[Text, ...] = ()
     """Any value not listed is "other". For a number, they matter only if it is the label or sensitive."""
+    common_values: Annotated[tuple[float, ...], AfterValidator(lambda it: tuple(sorted(set(it))))] = ()
+    """Numbers that may mean something of their own, as codes and fixed amounts do, besides their size."""
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         if repeated := _repeated(self.categories):
             raise ValueError(f"{self.name} lists {repeated[0]!r} twice")
+        if self.common_values and self.kind != "number":
+            raise ValueError(f"{self.name} is not a number, so it cannot have common_values")
         return self
 
 
@@ -106,7 +110,10 @@ class TrainJob(Settings):
                 raise ValueError(f"{repeated[0]!r} is given twice, or in two roles")
         if self.favorable is not None and fold(self.favorable) not in map(fold, labels):
             raise ValueError(f"the favorable outcome {self.favorable!r} is not one of {', '.join(labels)}")
-        if sum(len(column.categories) for column in self.columns) > MAX_CATEGORIES:
+        if (
+            sum(len(column.categories) + len(column.common_values) for column in self.columns)
+            > MAX_CATEGORIES
+        ):
             raise ValueError(
                 f"the columns have over {MAX_CATEGORIES:,} categories in all, which is the limit"
             )

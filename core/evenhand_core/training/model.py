@@ -46,7 +46,10 @@ class Model:
     @cached_property
     def id(self) -> str:
         """Made from all that decides a prediction, and nothing else."""
-        columns = [[loosely(it.name), it.kind, *map(fold, it.categories)] for it in self.encoding.job.columns]
+        columns = [
+            [loosely(it.name), it.kind, *map(fold, it.categories), *it.common_values]
+            for it in self.encoding.job.columns
+        ]
         return hashlib.sha256(
             json.dumps([columns, self.encoding.knots]).encode() + to_bytes(self.weights)
         ).hexdigest()[:12]
