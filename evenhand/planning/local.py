@@ -68,9 +68,9 @@ def plan(
         chosen = positions([table.name for table in tables], settings.communities, "job's communities")
         tables = [tables[index] for index in chosen] or tables
         names = [table.name for table in tables]
-        settings = PlanJob.checked(
-            settings.plain() | {"communities": names, "allow_no_advantaged": True}, "The plan"
-        )
+        # Groups are checked here, and a local community is never absent, only slow.
+        local = {"communities": names, "allow_no_advantaged": True, "wait_seconds": 86_400}
+        settings = PlanJob.checked(settings.plain() | local, "The plan")
         _require_memory(len(tables))
         check_terms(settings.communities, settings.allocation)
         require_groups(tables, question)
