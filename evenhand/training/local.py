@@ -121,7 +121,8 @@ def site_pages(run: Run) -> Path:
 
 def audit_message(model: Model, sites: Sequence[str] = ()) -> Job:
     message = Job()
-    model.encoding.job.model_copy(update={"sites": tuple(sites)}).to_message(message.audit.job)
+    cohort = {"sites": tuple(sites), "continue_without_lost_sites": False}
+    model.encoding.job.model_copy(update=cohort).to_message(message.audit.job)
     message.audit.knots.CopyFrom(model.encoding.knots_message())
     message.audit.weights = to_bytes(model.weights)
     return message
