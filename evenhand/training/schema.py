@@ -23,6 +23,7 @@ COMMON = (
 MOST_CATEGORIES = 500
 MOST_COMMON_VALUES = 128
 FEW_VALUES = 12
+NOT_EVERYWHERE = "not at every site"
 V = TypeVar("V", str, float)
 _ID_NAME = re.compile(r"(^|\s)(id|uuid|key|index|no|nr|number|unnamed.*)$|^id\s|^$")
 
@@ -60,7 +61,14 @@ def draft_schema(
         if loosely(name) in ignored and not (is_label or is_group):
             draft.left_out[name] = "ignored"
             continue
-        if lacking := [table.name for table in tables if not table.has(name)]:
+        lacking = [table.name for table in tables if not table.has(name)]
+        if 2 * len(lacking) > len(tables):
+            draft.left_out[name] = NOT_EVERYWHERE
+            draft.warnings.append(
+                f"Most sites lack the column {name!r} of {headers[name].name}, so it is left out."
+            )
+            continue
+        if lacking:
             raise InputError(
                 f"{lacking[0]} has no column {name!r}, but {headers[name].name} has. Add or --ignore it."
             )
@@ -179,7 +187,7 @@ def merge_schemas(schemas: Sequence[Schema]) -> Draft:
             versions.setdefault(loosely(column.name), []).append(column)
     for _, (first, *others) in sorted(versions.items()):
         if len(others) + 1 < len(schemas):
-            merged.left_out.setdefault(first.name, "not at every site")
+            merged.left_out.setdefault(first.name, NOT_EVERYWHERE)
         elif kinds := {column.kind for column in others} - {first.kind}:
             raise InputError(f"{first.name!r} is a {first.kind} in one draft and a {kinds.pop()} in another.")
         else:

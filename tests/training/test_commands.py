@@ -40,12 +40,12 @@ def test_a_run_folder_holds_the_result_the_report_and_the_models(run):
     assert files == {"result.json", "report.html", *models}
 
 
-def test_column_order_spelling_and_id_columns_leave_the_model_the_same(run, tmp_path):
+def test_column_order_spelling_and_extra_columns_leave_the_model_the_same(run, tmp_path):
     frames = {
         name: it.assign(id=range(len(it)), ref=[f"{name}{row}" for row in it.index])
         for name, it in three_sites().items()
     }
-    frames["east"] = frames["east"].iloc[:, ::-1]
+    frames["east"] = frames["east"].iloc[:, ::-1].assign(theirs_alone="x")
     frames["west"] = (
         frames["west"]
         .rename(columns=str.upper)
