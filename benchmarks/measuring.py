@@ -31,6 +31,8 @@ class Timed:
     output: str
     processes: list[Usage] = field(default_factory=list)
     """The command and its descendants, in the order they started."""
+    together: float = 0
+    """The peak of their proportional megabytes, added up."""
 
 
 def timed(command, *, watch=False, expect=0, cwd=None, **environment) -> Timed:
@@ -42,19 +44,20 @@ def timed(command, *, watch=False, expect=0, cwd=None, **environment) -> Timed:
     ):
         environment = os.environ | ONE_THREAD | {"XDG_STATE_HOME": state} | environment
         start, usage = time.perf_counter(), {}
+        together = [0.0]
         process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=log, cwd=cwd, env=environment)
         while watch and process.poll() is None:
-            _sample(process, usage)
+            together.append(_sample(process, usage))
         code, seconds = process.wait(), time.perf_counter() - start
         out.seek(0)
         log.seek(0)
         if code != expect:
             sys.exit(f"{command} ended with {code}:\n{log.read()[-3000:]}")
-        return Timed(seconds, out.read(), [usage[key] for key in sorted(usage)])
+        return Timed(seconds, out.read(), [usage[key] for key in sorted(usage)], max(together))
 
 
-def _sample(process, usage) -> None:
-    start = time.perf_counter()
+def _sample(process, usage) -> float:
+    start, together = time.perf_counter(), 0.0
     with suppress(psutil.Error):
         root = psutil.Process(process.pid)
         for member in (root, *root.children(recursive=True)):
@@ -65,8 +68,10 @@ def _sample(process, usage) -> None:
             own.cpu = sum(member.cpu_times()[:2])
             own.resident = max(own.resident, memory.rss / 2**20)
             own.proportional = max(own.proportional, memory.pss / 2**20)
+            together += memory.pss / 2**20
     with suppress(subprocess.TimeoutExpired):  # Sampling takes a tenth of one core at most.
         process.wait(max(0.03, 9 * (time.perf_counter() - start)))
+    return together
 
 
 def compared(work: str, pairs, form: str) -> list[str]:

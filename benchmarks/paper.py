@@ -59,7 +59,9 @@ def mean(runs, key):
 
 def summary(runs, *, accuracy=False):
     figures = f"{mean(runs, 'ba'):.3f} / {mean(runs, 'dp'):+.3f}"
-    return (f"{mean(runs, 'accuracy'):.2f} / " if accuracy else "") + figures + "†" * int(mean(runs, "met") < 1)
+    return (
+        (f"{mean(runs, 'accuracy'):.2f} / " if accuracy else "") + figures + "†" * int(mean(runs, "met") < 1)
+    )
 
 
 def title(method, options):

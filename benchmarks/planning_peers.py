@@ -1,13 +1,6 @@
-"""Planning beside CTGAN and cvxpy: python benchmarks/planning_peers.py DATA_FOLDER PEER_PYTHON [REPEATS]
-
-PEER_PYTHON is the interpreter of an environment made with `pip install ctgan cvxpy torch==2.13.0`.
-Both sides use every core, with one thread in each process.
-"""
+"""Planning beside CTGAN and cvxpy, for speed.py. Both sides use every core, one thread a process."""
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,21 +9,13 @@ import cvxpy as cp
 import numpy as np
 import torch
 
-from evenhand.local.process import ONE_THREAD
 from evenhand_core.planning.job import Question
 from evenhand_planner.allocation import Allocator, City
-from planning_data import ACS, acs_communities, held_out, plan_command, print_markdown, true_need, write_city
+from measuring import compared, timed
+from planning_data import ACS, acs_communities, held_out, plan_command, true_need, write_city
 from planning_quality import release
 
-PEER = Path(__file__).with_name("planning_ctgan.py")
-
-
-def timed(command: list[object], **environment: str) -> tuple[float, str]:
-    start = time.perf_counter()
-    done = subprocess.run(command, env=os.environ | ONE_THREAD | environment, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return time.perf_counter() - start, done.stdout
+PEER = Path(__file__).parent / "peers/ctgan_cvxpy.py"
 
 
 def front_seconds(size: int = 100_000, points: int = 100) -> tuple[float, float]:
@@ -54,20 +39,7 @@ def front_seconds(size: int = 100_000, points: int = 100) -> tuple[float, float]
     return ours, float(np.mean(seconds[1:])) * points
 
 
-def compared(work: str, pairs: list[tuple[float, float]], form: str) -> list[object]:
-    """Medians, and the range of the ratio over the repeats."""
-    ours, theirs = np.array(pairs).T
-    ratios = theirs / ours
-    spread = f" ({ratios.min():,.0f} to {ratios.max():,.0f})" if len(pairs) > 1 else ""
-    return [
-        work,
-        form.format(np.median(ours)),
-        form.format(np.median(theirs)),
-        f"{np.median(ratios):,.0f}{spread}",
-    ]
-
-
-def main(folder: Path, python: str, repeats: int) -> None:
+def planning_rows(folder: Path, python: Path, repeats: int) -> list[list[str]]:
     torch.set_num_threads(1)
     communities = acs_communities(folder)
     three = dict(list(held_out(communities).items())[:3])
@@ -75,10 +47,9 @@ def main(folder: Path, python: str, repeats: int) -> None:
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as scratch:
             city = write_city(Path(scratch, "city.csv"), communities)
-            our_wall, _ = timed(plan_command(city, Path(scratch, "plan")), XDG_STATE_HOME=scratch)
-            their_wall, output = timed([python, PEER, city])
-        walls.append((our_wall, their_wall))
-        ours, theirs = [release(*it, Question(**ACS)) for it in three.items()], json.loads(output)
+            own, peer = timed(plan_command(city, Path(scratch, "plan"))), timed([python, PEER, city])
+        walls.append((own.seconds, peer.seconds))
+        ours, theirs = [release(*it, Question(**ACS)) for it in three.items()], json.loads(peer.output)
         our_error = np.mean([abs(it.found.need / it.truth.need - 1) for it in ours])
         errors.append(
             (our_error, np.mean([abs(theirs[it]["need"] / true_need(three[it]) - 1) for it in three]))
@@ -86,7 +57,7 @@ def main(folder: Path, python: str, repeats: int) -> None:
         seconds.append(
             (np.mean([it.seconds for it in ours]), np.mean([theirs[it]["seconds"] for it in three]))
         )
-    rows = [
+    return [
         compared("Need error on three communities: ours at ε = 1, CTGAN's with no privacy", errors, "{:.1%}"),
         compared("CPU time for each of those generators", seconds, "{:.1f} s"),
         compared("Cold `plan` for 20 communities, against CTGAN then cvxpy", walls, "{:.1f} s"),
@@ -96,8 +67,3 @@ def main(folder: Path, python: str, repeats: int) -> None:
             "{:.3g} s",
         ),
     ]
-    print_markdown(["Work", "Evenhand", "Peer", "Ratio"], rows)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]) if len(sys.argv) > 3 else 3)

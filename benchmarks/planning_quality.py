@@ -23,7 +23,8 @@ from evenhand_core.tables import read_table
 from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate
 from evenhand_planner.result import Estimate
-from planning_data import ACS, acs_communities, held_out, print_markdown, true_need
+from measuring import print_markdown
+from planning_data import ACS, acs_communities, held_out, true_need
 
 REPEATS = 5
 

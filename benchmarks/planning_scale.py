@@ -3,46 +3,31 @@
 Memory is the peak proportional set size, which counts a page that forked processes share once.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 
-from planning_data import acs_communities, plan_command, print_markdown, write_city
+from measuring import EVENHAND, print_markdown, timed
+from planning_data import acs_communities, plan_command, write_city
 
 SIZES = ((20, 1_400), (200, 1_400), (20, 14_000), (20, 140_000))
 
 
 def measure(work: str, command: list[object], state: Path) -> list[object]:
-    environment, peaks = os.environ | {"XDG_STATE_HOME": str(state)}, np.zeros(4)
-    start = time.perf_counter()
-    process = psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            # The command starts the launcher, which forks the planner and then the communities.
-            family = [
-                process,
-                *sorted(process.children(recursive=True), key=lambda it: (it.create_time(), it.pid)),
-            ]
-            sizes = [it.memory_full_info().pss / 2**20 for it in family]
-            peaks = np.maximum(peaks, [sizes[0], sum(sizes[2:3]), max(sizes[3:], default=0), sum(sizes)])
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.02 * len(family))
-    assert process.returncode == 0, work
-    return [work, f"{time.perf_counter() - start:.1f}", *(f"{peak:,.0f}" if peak else "" for peak in peaks)]
+    done = timed(command, watch=True, XDG_STATE_HOME=str(state))
+    # The command starts the launcher, which forks the planner and then the communities.
+    sizes = [it.proportional for it in done.processes]
+    peaks = [sizes[0], sum(sizes[2:3]), max(sizes[3:], default=0), done.together]
+    return [work, f"{done.seconds:.1f}", *(f"{peak:,.0f}" if peak else "" for peak in peaks)]
 
 
 def main(folder: Path) -> None:
     real, rows = list(acs_communities(folder).values()), []
-    allocate = [sys.executable, "-m", "evenhand", "allocate"]
+    allocate = [*EVENHAND, "allocate"]
     for count, residents in SIZES:
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)

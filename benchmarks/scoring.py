@@ -19,7 +19,7 @@ ROWS = 1_000_000
 DATA = {"Adult": ("adult.csv", "income", ">50K"), "KDD": ("kdd.csv.gz", "class", "50000+.")}
 
 EVENHAND = [sys.executable, "-m", "evenhand"]
-PEER = [sys.executable, str(Path(__file__).with_name("scoring_pipeline.py").resolve())]
+PEER = [sys.executable, str(Path(__file__).resolve().parent / "peers/sklearn_pipeline.py")]
 API = [sys.executable, "-c", "import evenhand; evenhand.load_model('run').predict('rows.csv')"]
 COMMAND = [*EVENHAND, "predict", "run", "rows.csv", "--out", "out.csv"]
 WAYS = {

@@ -21,7 +21,8 @@ def hub_for(job_id_or_kind: str) -> HubRole:
 
 def describe(status: pb.JobStatus) -> str:
     if status.waiting_for:
-        return f"{status.progress}; waiting for {', '.join(status.waiting_for)}"
+        more = f" and {len(status.waiting_for) - 10} more" * (len(status.waiting_for) > 10)
+        return f"{status.progress}; waiting for {', '.join(status.waiting_for[:10])}{more}"
     return status.message or status.progress or pb.JobStatus.State.Name(status.state).capitalize()
 
 

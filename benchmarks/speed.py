@@ -1,0 +1,117 @@
+"""Evenhand beside its peers, on the same work in the same run: python benchmarks/speed.py DATA_FOLDER
+
+Each peer is installed by name into an environment of its own, and runs on loopback with its telemetry and
+update checks off. The two sides take turns.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+from statistics import mean
+
+from measuring import EVENHAND, compared, print_markdown, timed
+from paper_data import DATA_SETS
+
+HERE = Path(__file__).resolve().parent
+PEERS = {
+    "declearn": ["declearn[websockets,torch]==2.9.1", "torch==2.13.0"],
+    "flower": ["flwr==1.42.*"],
+    "ctgan": ["ctgan==0.12.*", "cvxpy", "torch==2.13.0"],
+}
+HEADERS = ["Work", "Evenhand", "Peer", "Ratio (range)"]
+
+
+def python_of(peer: str, options: argparse.Namespace) -> Path:
+    python = options.peers.absolute() / peer / "bin/python"
+    if not python.exists():
+        venv.create(options.peers / peer, with_pip=True)
+    timed([python, "-m", "pip", "install", *PEERS[peer]])
+    return python
+
+
+def training(options):
+    python, adult, seconds, accuracies, gaps = python_of("declearn", options), DATA_SETS["Adult"], [], [], []
+    for seed in range(options.repeats):
+        with tempfile.TemporaryDirectory() as folder:
+            split = [
+                "split",
+                options.data / "benchmark" / adult.file,
+                "--sites",
+                3,
+                "--test",
+                0.2,
+                "--seed",
+                seed,
+            ]
+            timed([*EVENHAND, *split, "--out", folder])
+            sites = [f"site-{number}.csv" for number in (1, 2, 3)]
+            ours = timed(
+                [*EVENHAND, "train", *sites, *adult.options, "--seed", seed, "--out", "run"], cwd=folder
+            )
+            theirs = timed([python, HERE / "peers/declearn_fairgrad.py", "test.csv", *sites], cwd=folder)
+            audit = timed([*EVENHAND, "audit", "run", "test.csv", "--json"], cwd=folder)
+        figures = (json.loads(audit.output)["figures"], json.loads(theirs.output))
+        seconds.append((ours.seconds, theirs.seconds))
+        accuracies.append([it["balanced_accuracy"] for it in figures])
+        gaps.append([it["signed_gap"] for it in figures])
+    rows = [
+        compared("Adult, cold command to the whole front, against DecLearn's one model", seconds, "{:.1f} s")
+    ]
+    rows.append(["Its mean test BA", *(f"{mean(side):.3f}" for side in zip(*accuracies, strict=True)), ""])
+    rows.append(["Its mean signed gap", *(f"{mean(side):+.3f}" for side in zip(*gaps, strict=True)), ""])
+    print_markdown(HEADERS, rows)
+
+
+def rounds(options):
+    ours = [sys.executable, HERE / "trivial_rounds.py", 3, 10_000, 50]
+    theirs = [python_of("flower", options), HERE / "peers/flower_round.py"]
+    pairs = [
+        (json.loads(timed(ours).output)["seconds"], float(timed(theirs).output))
+        for _ in range(options.repeats)
+    ]
+    print_markdown(
+        HEADERS, [compared("One round, 3 sites × 10,000 values, against Flower", pairs, "{:.3g} s")]
+    )
+
+
+def sums(options):
+    sides = (
+        [sys.executable, HERE / "secure_sum.py"],
+        [python_of("flower", options), HERE / "peers/flower_secagg.py"],
+    )
+    rows = []
+    for shape in ((10, 100_000), (50, 100_000), (10, 1_000_000)):
+        pairs = [[float(timed([*side, *shape]).output) for side in sides] for _ in range(options.repeats)]
+        rows.append(compared("CPU for a sum of {} × {:,}, against SecAgg+".format(*shape), pairs, "{:.2g} s"))
+    print_markdown(HEADERS, rows)
+
+
+def scoring(options):
+    subprocess.run([sys.executable, HERE / "scoring.py", options.data, str(options.repeats)], check=True)
+    print()
+
+
+def planning(options):
+    from planning_peers import planning_rows
+
+    print_markdown(HEADERS, planning_rows(options.data, python_of("ctgan", options), options.repeats))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (training, rounds, sums, scoring, planning)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=lambda text: Path(text).resolve())
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument(
+        "--peers", type=Path, default=HERE.parent / ".venv-peers", help="where to install them"
+    )
+    arguments = parser.parse_args()
+    os.environ.update(FLWR_TELEMETRY_ENABLED="0", FLWR_DISABLE_UPDATE_CHECK="1")
+    for name in arguments.only:
+        parts[name](arguments)
