@@ -5,10 +5,10 @@ The encoding comes from pooled rows, which is a favour to DecLearn.
 """
 
 import json
-import logging
 import multiprocessing
 import socket
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,6 @@ from declearn.secagg.masking import MaskingSecaggConfigClient, MaskingSecaggConf
 from declearn.secagg.utils import IdentityKeys
 from declearn.utils import set_device_policy
 
-QUIET = logging.getLogger("quiet")
-QUIET.setLevel(logging.ERROR)
-
 
 def dataset(inputs, labels, groups, weights):
     return FairnessInMemoryDataset(
@@ -35,13 +32,13 @@ def dataset(inputs, labels, groups, weights):
 
 
 def client(port, index, keys, columns):
+    time.sleep(0.05)  # A client that dials before the server listens would wait a whole second.
     cut = len(columns[0]) // 10
     FederatedClient(
-        NetworkClientConfig("websockets", f"ws://127.0.0.1:{port}", f"site-{index}", logger=QUIET),
+        NetworkClientConfig("websockets", f"ws://127.0.0.1:{port}", f"site-{index}"),
         train_data=dataset(*(column[cut:] for column in columns)),
         valid_data=dataset(*(column[:cut] for column in columns)),
         secagg=MaskingSecaggConfigClient(IdentityKeys(keys[index], [key.public_key() for key in keys])),
-        logger=QUIET,
         verbose=False,
     ).run()
 
@@ -66,13 +63,12 @@ def main(test_file, *site_files):
     network = torch.nn.Sequential(*layers, torch.nn.Linear(32, 1), torch.nn.Flatten(0))
     server = FederatedServer(
         TorchModel(network, torch.nn.BCEWithLogitsLoss(pos_weight=torch.tensor([3.15]))),
-        NetworkServerConfig("websockets", "127.0.0.1", port, heartbeat=0.02, logger=QUIET),
+        NetworkServerConfig("websockets", "127.0.0.1", port, heartbeat=0.02),
         FLOptimConfig.from_params(
             client_opt={"lrate": 1e-4, "modules": ["adam"]},
             fairness=FairgradControllerServer("demographic_parity", eta=0.3),
         ),
         secagg=MaskingSecaggConfigServer(bitsize=64, clipval=1e8),
-        logger=QUIET,
     )
     keys = [Ed25519PrivateKey.generate() for _ in site_files]
     for index in range(len(keys)):
@@ -83,7 +79,7 @@ def main(test_file, *site_files):
     server.run(
         FLRunConfig.from_params(
             rounds=20,
-            register={"min_clients": len(keys), "timeout": 20},
+            register={"min_clients": len(keys), "max_clients": len(keys), "timeout": 60},
             training={"batch_size": 256, "shuffle": True},
             evaluate={"batch_size": 4096},
             fairness={"batch_size": 4096, "thresh": 0},

@@ -12,6 +12,12 @@ def render(template: str, **context: object) -> str:
     return _environment().get_template(template).render(context)
 
 
+def prepare(*templates: str) -> None:
+    """Compile templates ahead of need, while there is nothing else to do."""
+    for template in ("base.html", "parts.html", "plot.html", "bars.html", *templates):
+        _environment().get_template(template)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(

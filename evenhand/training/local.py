@@ -11,6 +11,7 @@ from typing import Any
 from evenhand.local.federation import Participant, run_locally, state_of, workspace
 from evenhand.local.process import Launcher
 from evenhand.remote import Progress
+from evenhand.reports.page import prepare
 from evenhand.training.jobfile import JobFile
 from evenhand.training.run import Run
 from evenhand.training.schema import draft_schema
@@ -101,6 +102,8 @@ def train_locally(
     launcher: Launcher, sites: LocalSites, job: TrainJob, out: Path | None, progress: Progress | None = None
 ) -> Run:
     """Train, and save to `out` if it is given. A run with no chosen model is returned like any other."""
+    if out:
+        prepare("run.html")  # The launcher is still importing.
     message = Job()
     job.to_message(message.train)
     with sites.run(launcher, message, progress) as (files, folder):

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 
 from evenhand_core.shares import Words
@@ -46,7 +47,7 @@ class Total:
     """One party's running total of its shares."""
 
     def __init__(self, words: int) -> None:
-        self._total = _shared(torch.zeros(words, dtype=torch.int64))
+        self._total = _shared(torch.from_numpy(np.zeros(words, np.int64)))
 
     def add(self, words: Words) -> None:
         self._total.add_(_shared(torch.from_numpy(words)))
