@@ -78,24 +78,25 @@ def test_a_container_has_only_its_own_kit_and_data_and_is_not_root(demo, engine)
 
 
 def test_a_second_up_gives_the_same_results_despite_a_disconnection_and_a_kill(demo, engine, tmp_path):
-    demo("up", "--detach")
+    demo("up", "--no-build", "--detach")
     containers, network = demo.containers(engine), engine.networks.get(f"{demo.name}_default")
     operator, coordinator, trustee = (containers[name] for name in ("demo", "coordinator", "trustee"))
 
-    def await_steps(count):
-        """Wait until the trustee has opened so many steps since the first run's last."""
-        eventually(lambda: len(events(trustee, "opening")) >= first_run + count)
+    def await_absence(site):
+        eventually(lambda: operator.logs().decode().endswith(f"waiting for {site}\n"), seconds=300)
 
     first_run = demo.log.count('"event": "opening"')
-    await_steps(8)
+    eventually(lambda: len(events(trustee, "opening")) >= first_run + 6, seconds=300)  # Training has begun.
     network.disconnect(containers["site-2"])
-    eventually(lambda: re.search(r"Round.*waiting for site-2\n$", operator.logs().decode()))
+    await_absence("site-2")
+    containers["site-3"].pause()  # So that the job cannot end before the kill.
     network.connect(containers["site-2"])
-    await_steps(20)
+    await_absence("site-3")
     coordinator.kill()
     coordinator.wait()
     assert events(coordinator, "job")[-1]["state"] == "running"
     coordinator.start()
+    containers["site-3"].unpause()
 
     assert operator.wait()["StatusCode"] == 0
     assert results(demo, operator.logs().decode(), tmp_path) == results(demo, demo.log, tmp_path)
@@ -108,7 +109,7 @@ def test_the_demo_fails_if_a_job_does(demo, engine):
     forbid = "echo 'allowed_columns = []' > /own/kit/policy.toml"
     volumes = [f"{demo.name}_community-3:/own"]
     engine.containers.run(IMAGE, ["-c", forbid], entrypoint="sh", volumes=volumes, remove=True)
-    assert "community-3 declines" in demo("up", "--no-build", "--exit-code-from", "demo", expect=4)
+    assert "community-3 declines" in demo("up", "--exit-code-from", "demo", expect=4)
 
 
 def test_organisations_in_separate_projects_join_with_only_their_kits(engine, tmp_path):
