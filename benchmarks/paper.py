@@ -152,10 +152,11 @@ def ablation(grid):
         for method in ("fairtrade", *list(OWN_METHODS)[1:])
     }
     for method, volume in volumes.items():
-        change = (volume - volumes["fairtrade"]).ravel()
-        against = f"{change.mean():+.4f} ± {change.std(ddof=1) / np.sqrt(len(change)):.4f}"
-        rows.append([method.replace("fairtrade", "qEHVI"), *(f"{it:.4f}" for it in volume.mean(1)), against])
-    print_markdown(["Hypervolume on test rows", *names, "Against the first row ± s.e."], rows)
+        changes = [*(volume - volumes["fairtrade"]), (volume - volumes["fairtrade"]).ravel()]
+        against = [f"{it.mean():+.4f} ± {it.std(ddof=1) / np.sqrt(len(it)):.4f}" for it in changes]
+        first = ["qEHVI", *(f"{it:.4f}" for it in (*volume.mean(1), volume.mean()))]
+        rows.append(first if method == "fairtrade" else [method, *against])
+    print_markdown(["Hypervolume, then changes ± s.e.", *names, "All"], rows)
 
 
 def figure_2(grid):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.training.audit import under_notion
+from evenhand.training.split import deal
 from evenhand_client.site.records import Records
 from evenhand_core.errors import InputError
 from evenhand_core.training import notions
@@ -70,11 +71,18 @@ def run_cell(folder: Path, cell: Cell) -> dict:
         run = train_in_process(sites, asked, OWN_METHODS.get(cell.method, run_method))
     except InputError as refusal:
         return {"refused": str(refusal)}
-    result, job, records = run.result, run.result.job, Records(table.take(test), run.result.job)
+    result, job, tests = run.result, run.result.job, table.take(test)
+    # FACE matches within a site, so where sites differ by an attribute, so must the test rows.
+    places = deal(tests, by=data_set.by, at=data_set.at) if cell.split == "Attr3C" else deal(tests, sites=1)
+    records = [Records(tests.take(rows), job) for rows in places.values()]
+
+    def counts_of(model):
+        return sum(place.audit(model) for place in records)
+
     # A method that misses the limit is shown by its useful model of least gap.
     kept = result.kept(result.chosen) or next((it for it in result.models if it.useful), result.models[0])
     model = run.model(kept.id)
-    counts = records.audit(model)
+    counts = counts_of(model)
     compared = np.array([[group.compared for group in kept.held.groups]] * len(notions.events(job)))
     figures = measure(job, counts, compared)
     rates, rows = notions.rates(job, counts), notions.rows_behind(job, counts.sum(-1))
@@ -92,7 +100,7 @@ def run_cell(folder: Path, cell: Cell) -> dict:
         "notes": result.notes,
     }
     if cell.method in ("fairtrade", *OWN_METHODS) and not cell.options:
-        front = [measure(job, records.audit(run.model(it.id))) for it in result.models if it.on_front]
+        front = [measure(job, counts_of(run.model(it.id))) for it in result.models if it.on_front]
         found["hypervolume"] = hypervolume([(it.balanced_accuracy, it.gap) for it in front])
     return found
 

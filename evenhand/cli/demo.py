@@ -42,9 +42,7 @@ def demo(
 
     from evenhand.planning.paper import paper_plan
 
-    say(
-        "\n2. Plan: divide grants between eight communities made from Adult, by the rule of Duan and Lemmon.\n"
-    )
+    say("\n2. Plan: divide grants between eight communities made from Adult, as Duan and Lemmon do.\n")
     with progress() as show:
         plan = paper_plan(load_adult(), out / "plan", show)
     show_plan(plan, out / "plan", as_json=False)

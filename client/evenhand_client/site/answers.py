@@ -87,7 +87,7 @@ class _Encoded:
 
     @cached_property
     def oversampled(self) -> Part:
-        return oversampled(self.encoding, self.part(TRAINING))
+        return oversampled(self.encoding, self.records.lessons(self.encoding))
 
     def usage(self) -> Floats:
         """Shape (2, slots): the first group's use of each slot where FACE needs it, and the other rows'."""
@@ -101,7 +101,7 @@ class _Encoded:
         return np.array([(0, 0) if it is None else (own.rows * it, own.rows) for it in figures], float)
 
     def train(self, question: pb.Train, sites: int) -> Floats:
-        candidates, own = question.candidates, self.part(TRAINING)
+        candidates, own = question.candidates, self.records.lessons(self.encoding)
         part = self.oversampled if question.oversample else own
         starts = self.weights(question.starts)[[candidate.start for candidate in candidates]]
         cell_gains = np.array([candidate.gains for candidate in candidates], np.float32)

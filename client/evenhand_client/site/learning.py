@@ -17,6 +17,9 @@ STEPS = 24  # The same at every site, so that a large one does not pull further 
 SMALLEST_BATCH, LARGEST_BATCH = 64, 2048
 FIRST_PRIOR, LATER_PRIOR = 15.0, 100.0  # Squared penalties on the whole federation's summed loss.
 _MOMENTUM, _MEMORY = 0.8, 0.99
+# Adam leaves smaller gradients small. Otherwise each site that lacks a rare category would erase its
+# weights at full speed, on the prior's gradient alone.
+_FLOOR = 1e-3
 
 Penalty = Callable[[Floats, Ints], Floats]
 """From a batch's logits and row indices to a further gradient for each logit."""
@@ -93,5 +96,5 @@ def train(
         mean += (1 - _MOMENTUM) * (slope - mean)
         square += (1 - _MEMORY) * (slope * slope - square)
         unbiased = (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
-        weights -= rates * unbiased * mean / (np.sqrt(square) + 1e-6)
+        weights -= rates * unbiased * mean / (np.sqrt(square) + _FLOOR)
     return weights

@@ -1,6 +1,7 @@
 """Propensity matching for FACE (equations 8 and 9), within one site, in O(n log n)."""
 
 import math
+from itertools import product
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -15,29 +16,30 @@ REUSE = 5  # A row may be the match of this many, times the ratio of the groups'
 
 
 def matched_outcomes(rows: Rows, groups: Ints, labels: Ints, first_held: int, seed: int) -> Ints:
-    """The label of each row's nearest neighbour in the other group, or `UNMATCHED`.
+    """Shape (2, rows): the label of each row's peer in the other group, or `UNMATCHED`.
 
+    The first line has the nearest neighbour, and FACE is measured on it. The second has another one close
+    by, for the loss: a network that trained on the first would close the gap by memorising it.
     Held rows match among themselves, so that none of their labels reaches training.
     """
-    outcomes, known = np.full(len(groups), UNMATCHED), np.flatnonzero(groups < 2)
+    outcomes, known = np.full((2, len(groups)), UNMATCHED), np.flatnonzero(groups < 2)
     if len(np.unique(groups[known])) < 2:
         return outcomes
-    inputs = rows.matrix()
+    inputs, random = rows.matrix(), np.random.default_rng(seed)
     model = LogisticRegression(C=0.3, class_weight="balanced", max_iter=500, tol=1e-3)
     logits = model.fit(inputs[known], groups[known]).decision_function(inputs)
     caliper = CALIPER * logits[known].std() + 1e-5
-    logits = logits + np.random.default_rng(seed).normal(
-        0, 1e-6, len(logits)
-    )  # Spreads matches over equal rows.
     supported = known[np.abs(logits[known]) <= SUPPORT]
-    for pool in (supported[supported < first_held], supported[supported >= first_held]):
-        for group in (0, 1):
+    pools = (supported[supported < first_held], supported[supported >= first_held])
+    for line, blur in zip(outcomes, (1e-6, caliper / 4), strict=True):  # Even the first must break ties.
+        scores = random.normal(logits, blur)
+        for pool, group in product(pools, (0, 1)):
             own, others = pool[groups[pool] == group], pool[groups[pool] != group]
             if len(own) and len(others):
                 matches = nearest(
-                    logits[own], logits[others], caliper, REUSE * math.ceil(len(own) / len(others))
+                    scores[own], scores[others], caliper, REUSE * math.ceil(len(own) / len(others))
                 )
-                outcomes[own[matches >= 0]] = labels[others[matches[matches >= 0]]]
+                line[own[matches >= 0]] = labels[others[matches[matches >= 0]]]
     return outcomes
 
 

@@ -79,7 +79,7 @@ class Records:
         self.job, self.without_label = job, table.rows - len(kept)
         self._table, self._labels, self._groups = table.take(order), labels[order], groups[order]
         self._bounds = np.searchsorted(np.sort(parts), range(len(PARTS) + 1)).tolist()
-        self._encoded: tuple[Encoding, Part] | None = None
+        self._encoded: tuple[Encoding, list[Part]] | None = None
 
     @cached_property
     def sorted_figures(self) -> list[Floats]:
@@ -87,26 +87,30 @@ class Records:
         columns = (figures(self._table, column)[: self._bounds[1]] for column in numeric_columns(self.job))
         return [np.sort(values[~np.isnan(values)]) for values in columns]
 
-    def everything(self, encoding: Encoding) -> Part:
+    def _parts(self, encoding: Encoding) -> list[Part]:
+        """Every row as it is measured, and as the loss sees it. Only under FACE do they differ."""
         if self._encoded is None or self._encoded[0].knots != encoding.knots:
-            rows, matched = encoding.encode(self._table), np.full(len(self._labels), UNMATCHED)
-            if self.job.notion == "face":
+            rows, job = encoding.encode(self._table), self.job
+            matched: Ints = np.full((1, len(rows)), UNMATCHED)
+            if job.notion == "face":
                 from evenhand_client.site.matching import matched_outcomes
 
-                matched = matched_outcomes(
-                    rows, self._groups, self._labels, self._bounds[HELD], self.job.seed
-                )
-            cells = np.ravel_multi_index((self._groups, self._labels, matched), census_shape(self.job))
-            self._encoded = (encoding, Part(self.job, rows, cells))
+                matched = matched_outcomes(rows, self._groups, self._labels, self._bounds[HELD], job.seed)
+            cells = np.ravel_multi_index((self._groups, self._labels, matched), census_shape(job))
+            self._encoded = (encoding, [Part(job, rows, line) for line in np.atleast_2d(cells)])
         return self._encoded[1]
 
     def audit(self, model: Model) -> Ints:
         """The model's table of counts on every row, decided exactly as `predict` decides."""
         decisions = model.logits(model.encode(self._table)) > 0
-        return np.asarray(tally(self.job, self.everything(model.encoding).cells, decisions[None])[0])
+        return np.asarray(tally(self.job, self._parts(model.encoding)[0].cells, decisions[None])[0])
 
     def part(self, encoding: Encoding, part: int) -> Part:
-        return self.everything(encoding)[self._bounds[part] : self._bounds[part + 1]]
+        return self._parts(encoding)[0][self._bounds[part] : self._bounds[part + 1]]
+
+    def lessons(self, encoding: Encoding) -> Part:
+        """The training rows, for the loss."""
+        return self._parts(encoding)[-1][: self._bounds[1]]
 
 
 def _deal(strata: Ints, seed: int) -> Ints:
