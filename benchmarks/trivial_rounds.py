@@ -64,7 +64,7 @@ def main(sites, values, count):
         TrainJob(label="y", positive=str(values), negative=["no"], seed=count, **columns).to_message(
             message.train
         )
-        with LocalSites.of(paths, ReadOptions()).run(launcher, message, None) as (files, _):
+        with LocalSites.of(paths, ReadOptions()).run(launcher, message) as (files, _):
             print(files["figures"].decode())
 
 

@@ -10,9 +10,7 @@ from evenhand_core.errors import EvenhandError
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    signal.signal(
-        signal.SIGTERM, lambda *_: sys.exit(143)
-    )  # As process 1 of a container, it would be ignored.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # A container's first process would ignore it.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Users' names may not fit the locale.
     from evenhand.cli.app import app

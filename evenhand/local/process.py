@@ -29,10 +29,8 @@ class Launcher:
             env=os.environ | ONE_THREAD,
             start_new_session=True,  # Ctrl-C reaches the command alone, which then ends these in order.
         )
-        self._input, self._output = (
-            cast(IO[bytes], self._process.stdin),
-            cast(IO[bytes], self._process.stdout),
-        )
+        self._input = cast(IO[bytes], self._process.stdin)
+        self._output = cast(IO[bytes], self._process.stdout)
 
     def __enter__(self) -> "Launcher":
         return self

@@ -62,11 +62,12 @@ class LocalSites:
 
     @contextmanager
     def run(
-        self, launcher: Launcher, job: Job, progress: Progress | None
+        self, launcher: Launcher, job: Job, progress: Progress | None = None, out: Path | None = None
     ) -> Iterator[tuple[dict[str, bytes], Path]]:
         """Run or resume `job`, and yield its files and its workspace, which is then removed."""
         policy = SitePolicy(reading=self.reading, smallest_cohort=min(3, len(self.files)))
         key = hashlib.sha256(job.SerializeToString(deterministic=True) + policy.model_dump_json().encode())
+        key.update(os.fsencode(out.resolve() if out else str(os.getpid())))  # So equal jobs can overlap.
         for path in self.files.values():
             with path.open("rb") as file:
                 key.update(hashlib.file_digest(file, "sha256").digest())
@@ -106,7 +107,7 @@ def train_locally(
         prepare("run.html")  # The launcher is still importing.
     message = Job()
     job.to_message(message.train)
-    with sites.run(launcher, message, progress) as (files, folder):
+    with sites.run(launcher, message, progress, out) as (files, folder):
         run = Run.from_files(files)
         if out is None:
             return run
@@ -135,5 +136,5 @@ def audit_locally(launcher: Launcher, sites: LocalSites, model: Model) -> Audit:
     job = model.encoding.job
     for table in sites.tables(job.needed, job.missing):
         check_table(table, job)
-    with sites.run(launcher, audit_message(model, list(sites.files)), None) as (files, _):
+    with sites.run(launcher, audit_message(model, list(sites.files))) as (files, _):
         return Audit.model_validate_json(files[RESULT])
