@@ -32,6 +32,7 @@ OWN_METHODS = {
     "random search": partial(fairtrade, search=random_search),
     "qEHVI, no interpolation": partial(fairtrade, interpolate=False),
     "random search, no interpolation": partial(fairtrade, search=random_search, interpolate=False),
+    "no search at all": partial(fairtrade, search=lambda *_: np.empty((0, 2))),
 }
 
 

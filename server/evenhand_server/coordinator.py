@@ -1,5 +1,6 @@
 """The coordinator: it runs queued training and audit jobs over journalled secure sums."""
 
+import ctypes
 import sys
 from collections.abc import Mapping
 from functools import partial
@@ -23,6 +24,8 @@ from evenhand_proto.v1.sums_pb2_grpc import add_SumsServicer_to_server
 from evenhand_server.exchange import TRUSTEE, AbsentError, Exchange
 from evenhand_server.journal import Journal
 from evenhand_server.training.run import audit, train
+
+_M_ARENA_MAX = -8
 
 
 class SecureFederation:
@@ -103,5 +106,7 @@ def _audited_model(message: Job, job: TrainJob) -> Model:
 
 def run_coordinator(kit: Kit, state: Path, listening: Listening) -> NoReturn:
     sys.setswitchinterval(0.0005)  # Otherwise the search holds up each of a step's many short calls for 5 ms.
+    if sys.platform == "linux":  # Otherwise glibc keeps freed vectors in a heap for each of many threads.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     coordinator = Coordinator(kit, state)
     coordinator.hub.serve(listening, coordinator.admit, coordinator.run)

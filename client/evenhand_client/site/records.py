@@ -24,6 +24,7 @@ from evenhand_core.training.model import Model
 from evenhand_core.training.network import Network
 
 VALIDATION_SHARE, HELD_SHARE = 0.08, 0.10
+_AUDIT_ROWS = 1 << 16
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -102,7 +103,8 @@ class Records:
 
     def audit(self, model: Model) -> Ints:
         """The model's table of counts on every row, decided exactly as `predict` decides."""
-        decisions = model.logits(model.encode(self._table)) > 0
+        batches = np.array_split(np.arange(self._table.rows), self._table.rows // _AUDIT_ROWS + 1)
+        decisions = np.concatenate([model.logits(model.encode(self._table.take(it))) > 0 for it in batches])
         return np.asarray(tally(self.job, self._parts(model.encoding)[0].cells, decisions[None])[0])
 
     def part(self, encoding: Encoding, part: int) -> Part:
