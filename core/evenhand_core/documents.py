@@ -1,5 +1,6 @@
 """Job, policy and result files: validated values that also travel as protobuf."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -41,10 +42,14 @@ class Document(BaseModel):
 
     @classmethod
     def from_message(cls, message: Message) -> Self:
-        fields = json_format.MessageToDict(
-            message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+        """Keys are sorted, since a map's order differs between processes and a resumed job must repeat."""
+        text = json_format.MessageToJson(
+            message,
+            preserving_proto_field_name=True,
+            always_print_fields_with_no_presence=True,
+            sort_keys=True,
         )
-        return cls.checked(fields, f"The {message.DESCRIPTOR.name} message")
+        return cls.checked(json.loads(text), f"The {message.DESCRIPTOR.name} message")
 
     def to_message(self, message: M) -> M:
         return json_format.ParseDict(self.plain(), message)

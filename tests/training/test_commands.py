@@ -52,6 +52,7 @@ def test_column_order_spelling_and_extra_columns_leave_the_model_the_same(run, t
         .map(lambda it: f" {it.upper()} " if isinstance(it, str) else it)
     )
     assert "id (an ID), ref (an ID" in train(tmp_path, frames).stdout
+    assert list(result_of(tmp_path / "run")["job"]["left_out"]) == ["id", "ref", "sex", "theirs_alone"]
     assert result_of(tmp_path / "run")["models"] == result_of(run)["models"]
 
 
