@@ -7,12 +7,24 @@ from evenhand_server.training.front import pareto_front
 from evenhand_server.training.sites import Attempt, Measured, Sites
 
 _NEWTON_STEPS = 12
+_RESTARTS = 4
 _STRIDES = (0.5, 1.0, 1.5)
 _FILL_POINTS = 8
 
 
 def close_gap(sites: Sites, model: Measured, multipliers: Floats, learning_rate: float) -> list[Measured]:
-    """Models near `model` whose gap is well within the limit, or the nearest that could be found.
+    """Models near `model` whose gap is within the limit, or the nearest that could be found."""
+    found = _newton(sites, model, multipliers, learning_rate)
+    for _ in range(_RESTARTS):  # With many groups, one set of directions seldom reaches all the way.
+        model = min([model, *found], key=lambda it: it.gap)
+        if model.gap <= sites.job.max_gap:
+            break
+        found += _newton(sites, model, multipliers, learning_rate)
+    return found
+
+
+def _newton(sites: Sites, model: Measured, multipliers: Floats, learning_rate: float) -> list[Measured]:
+    """Aims at half of the limit.
 
     One more round is trained once as it is and once with each multiplier raised. The differences are
     directions in weight space that each move the moments, and Newton's method mixes them.

@@ -46,7 +46,7 @@ class Problem:
     @cached_property
     def compared(self) -> Mask:
         """The rates held to the limit. Past the two largest groups, one row must not move a rate by more."""
-        enough = np.clip(1 / self.job.max_gap, notions.MIN_ROWS, 500)
+        enough = np.clip(1 / self.job.max_gap, 100, 500)  # A smaller group could be fitted only by rote.
         return notions.comparable(self.job, self.censuses[:HELD].sum(0), enough)
 
     @cached_property
