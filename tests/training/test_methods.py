@@ -95,10 +95,7 @@ def test_intersections_and_groups_too_small_to_measure():
     frame.loc[:23, "region"] = "isle"
     run = train(frame, sensitive=["sex", "region"], max_gap=0.04)
     assert parity(decide(run), FRESH[["sex", "region"]]) < 0.07
-    assert (
-        "Too small to measure at this limit, and so not held to it: Female, isle; Male, isle."
-        in run.result.notes
-    )
+    assert "Too small to measure, and so not held to the limit: Female, isle; Male, isle." in run.result.notes
 
 
 def test_a_cost_ratio_moves_the_operating_point_with_the_gap_held(run):

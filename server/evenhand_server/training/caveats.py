@@ -50,7 +50,7 @@ def notes(sites: Sites) -> list[str]:
         if count:
             found.append(f"{count:,} rows {what}.")
     if small := np.array(job.groups)[~problem.compared.all(0)].tolist():
-        found.append(f"Too small to measure at this limit, and so not held to it: {'; '.join(small)}.")
+        found.append(f"Too small to measure, and so not held to the limit: {'; '.join(small)}.")
     if (fewest := problem.rows[problem.compared].min()) < notions.MIN_ROWS:
         found.append(f"One side of the gap rests on only {fewest} rows, so the gap is mostly noise.")
     for column in job.columns:

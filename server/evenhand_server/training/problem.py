@@ -45,8 +45,8 @@ class Problem:
 
     @cached_property
     def compared(self) -> Mask:
-        """The rates held to the limit. Past the two largest groups, one row must not move a rate by more."""
-        enough = np.clip(1 / self.job.max_gap, 100, 500)  # A smaller group could be fitted only by rote.
+        """The rates held to the limit. A smaller group could be fitted only by memorising its rows."""
+        enough = np.clip(self.censuses[:HELD].sum() / 100, 100, 200)
         return notions.comparable(self.job, self.censuses[:HELD].sum(0), enough)
 
     @cached_property
