@@ -55,7 +55,7 @@ class LocalSites:
         return cls(dict(sorted(zip(names, (path.resolve() for path in paths), strict=True))), reading)
 
     def tables(self, expect: Sequence[str], missing: Sequence[str]) -> list[Table]:
-        options = replace(self.reading, missing=(*self.reading.missing, *missing))
+        options = self.reading.also_missing(missing)
         return [
             replace(read_table(path, options, expect=expect), name=name) for name, path in self.files.items()
         ]

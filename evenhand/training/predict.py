@@ -1,7 +1,7 @@
 """Decisions for a file of any length, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import starmap
 from pathlib import Path
@@ -39,7 +39,7 @@ class Predicted:
 
 
 def with_job_markers(model: Model, options: ReadOptions) -> ReadOptions:
-    return replace(options, missing=(*options.missing, *model.encoding.job.missing))
+    return options.also_missing(model.encoding.job.missing)
 
 
 class Scorer:

@@ -88,24 +88,29 @@ class Records:
         columns = (figures(self._table, column)[: self._bounds[1]] for column in numeric_columns(self.job))
         return [np.sort(values[~np.isnan(values)]) for values in columns]
 
+    def _cells(self, matched: Ints | int = UNMATCHED) -> Ints:
+        return np.asarray(np.ravel_multi_index((self._groups, self._labels, matched), census_shape(self.job)))
+
     def _parts(self, encoding: Encoding) -> list[Part]:
         """Every row as it is measured, and as the loss sees it. Only under FACE do they differ."""
         if self._encoded is None or self._encoded[0].knots != encoding.knots:
             rows, job = encoding.encode(self._table), self.job
-            matched: Ints = np.full((1, len(rows)), UNMATCHED)
+            lines = [self._cells()]
             if job.notion == "face":
                 from evenhand_client.site.matching import matched_outcomes
 
                 matched = matched_outcomes(rows, self._groups, self._labels, self._bounds[HELD], job.seed)
-            cells = np.ravel_multi_index((self._groups, self._labels, matched), census_shape(job))
-            self._encoded = (encoding, [Part(job, rows, line) for line in np.atleast_2d(cells)])
+                lines = list(map(self._cells, matched))
+            self._encoded = (encoding, [Part(job, rows, cells) for cells in lines])
         return self._encoded[1]
 
     def audit(self, model: Model) -> Ints:
         """The model's table of counts on every row, decided exactly as `predict` decides."""
         batches = np.array_split(np.arange(self._table.rows), self._table.rows // _AUDIT_ROWS + 1)
         decisions = np.concatenate([model.logits(model.encode(self._table.take(it))) > 0 for it in batches])
-        return np.asarray(tally(self.job, self._parts(model.encoding)[0].cells, decisions[None])[0])
+        # Only matching needs all the rows encoded at once.
+        cells = self._parts(model.encoding)[0].cells if self.job.notion == "face" else self._cells()
+        return np.asarray(tally(self.job, cells, decisions[None])[0])
 
     def part(self, encoding: Encoding, part: int) -> Part:
         return self._parts(encoding)[0][self._bounds[part] : self._bounds[part + 1]]

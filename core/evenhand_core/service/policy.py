@@ -1,7 +1,6 @@
 """What every data holder's policy.toml can say: which columns may be read, and how its file spells them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -46,6 +45,6 @@ class DataPolicy(Document):
     ) -> Table:
         """The file in the job's words."""
         own = {fold(theirs): header for header, theirs in self.columns.items()}
-        options = replace(self.reading, missing=(*self.reading.missing, *missing))
+        options = self.reading.also_missing(missing)
         table = read_table(data, options, expect=[own.get(fold(it), it) for it in needed], name=name)
         return table.mapped(self.columns, self.values)

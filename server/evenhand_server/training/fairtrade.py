@@ -1,4 +1,4 @@
-"""FairTrade (Badar et al., Algorithm 1). docs/method.md gives each departure from the paper."""
+"""FairTrade (Badar et al., Algorithm 1). docs/training-method.md gives each departure from the paper."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ def fairtrade(sites: Sites, search: Search = qehvi, *, interpolate: bool = True)
 class Multipliers:
     """One λ for each moment, which seeks the value that holds the moment at zero.
 
-    How strongly a moment answers its λ varies a hundredfold between data sets, so each has its own pace:
+    How strongly a moment answers its λ varies widely between data sets, so each has its own pace:
     faster while the moment barely moves, and slower once it overshoots.
     """
 
