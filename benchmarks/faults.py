@@ -19,6 +19,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
+from city import QUESTION, WARDS, ward
 from deployment import eventually
 from evenhand.remote import Remote
 from evenhand_client.community.ledger import Ledger
@@ -27,7 +28,6 @@ from evenhand_core.service.queue import OPEN
 from evenhand_proto.v1.operator_pb2 import Job, JobStatus
 from lenders import three_sites
 from network.federation import Federation
-from planning.city import QUESTION, WARDS, ward
 
 KINDS = ("kill", "cut", "stall")
 PLAN_PHASES = ("asked", "released", "granted")

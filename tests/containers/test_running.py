@@ -10,10 +10,10 @@ import docker
 import pytest
 import tomli_w
 
+from city import QUESTION, WARDS, ward
 from containers.compose import IMAGE, ROOT, Project
 from deployment import Deployment, eventually, free_port
 from lenders import three_sites
-from planning.city import QUESTION, WARDS, ward
 
 pytestmark = pytest.mark.timeout(1200)
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from browser import LAPTOP, PHONE, opened, overflows
+from city import ward
 from evenhand.planning import allocate, plan
 from evenhand.planning.local import community_state
-from planning.city import ward
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
 

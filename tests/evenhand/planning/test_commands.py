@@ -10,6 +10,7 @@ import sys
 import pandas as pd
 import pytest
 
+from city import QUESTION, WARDS, city, true_need, ward
 from deployment import evenhand
 from evenhand.adult import load_adult
 from evenhand.planning import allocate, load_plan, plan
@@ -17,7 +18,6 @@ from evenhand.planning.local import community_state
 from evenhand.planning.paper import paper_plan
 from evenhand_client.community.ledger import Ledger
 from evenhand_core.errors import InputError
-from planning.city import QUESTION, WARDS, city, true_need, ward
 
 ASK = ["--by", "ward", "--income", "income", "--poverty-line", "30,000", "--sensitive", "race"]
 OPTIONS = [*ASK, "--advantaged", "White", "--budget", "$1,000,000.01", "--seed", "7"]

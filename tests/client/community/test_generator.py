@@ -8,6 +8,7 @@ import torch
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
+from city import LINE, QUESTION, WARDS, true_need, ward
 from evenhand_client.community.comparison import js_distance
 from evenhand_client.community.privacy import released_table
 from evenhand_client.community.residents import read_residents
@@ -20,7 +21,6 @@ from evenhand_core.tables import read_table
 from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate, require_advantaged
 from evenhand_planner.result import Estimate
-from planning.city import LINE, QUESTION, WARDS, true_need, ward
 
 torch.set_num_threads(1)
 PRIVATE, EXACT = Question(**QUESTION), Question(**QUESTION, no_privacy=True)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from city import QUESTION, true_need, ward
 from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.privacy import (
     SENSITIVITY,
@@ -18,7 +19,6 @@ from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.planning.grid import noise_scale, shortfalls
 from evenhand_core.planning.job import Question
 from evenhand_core.tables import read_table
-from planning.city import QUESTION, true_need, ward
 
 
 def residents(frame, **fields):

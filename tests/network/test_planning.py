@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import tomli_w
 
+from city import QUESTION, WARDS, true_need, ward
 from deployment import Deployment, eventually
 from evenhand.planning import GrantPlan
 from evenhand.remote import Remote
@@ -17,7 +18,6 @@ from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import Link
 from evenhand_proto.v1 import operator_pb2, planning_pb2
 from evenhand_proto.v1.planning_pb2_grpc import PlanningStub
-from planning.city import QUESTION, WARDS, true_need, ward
 
 
 class Town(Deployment):
