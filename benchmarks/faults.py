@@ -89,9 +89,9 @@ class Trial:
             self._require(len(shares) == len(self.steps), f"{site} gave a step of {job_id} two answers")
 
     def plan(self, faults: int) -> None:
-        federation, number, job = self.federation, self.outcome.jobs["plan"] + 1, Job()
+        federation, number = self.federation, self.outcome.jobs["plan"] + 1
         question = QUESTION | {"poverty_line": 20_000 + number}
-        PlanJob(residents=question, allocation={"budget": 1e6}).to_message(job.plan)
+        job = Job(plan=PlanJob(residents=question, allocation={"budget": 1e6}).to_message())
         job_id = self.planner.submit(job).id
 
         def reached() -> int:

@@ -19,17 +19,16 @@ import numpy as np
 def rounds(federation, job, lost):
     """In place of the method: every site adds one to the weights."""
     from evenhand_proto.v1.questions_pb2 import Measure, SiteQuestion
-    from evenhand_proto.v1.training_pb2 import TrainJob
 
     values, count = int(job.positive), job.seed
-    federation.total(SiteQuestion(job=job.to_message(TrainJob()), measure=Measure(weights=bytes(4))), 1)
+    federation.total(SiteQuestion(job=job.to_message(), measure=Measure(weights=bytes(4))), 1)
     weights, times, before = (
         np.zeros(values, np.float32),
         [time.perf_counter()],
         resource.getrusage(resource.RUSAGE_SELF),
     )
     for _ in range(count):
-        question = SiteQuestion(job=job.to_message(TrainJob()), measure=Measure(weights=weights.tobytes()))
+        question = SiteQuestion(job=job.to_message(), measure=Measure(weights=weights.tobytes()))
         weights = (federation.total(question, values) / len(job.sites)).astype(np.float32)
         times.append(time.perf_counter())
     assert (weights == count).all()

@@ -9,6 +9,7 @@ from evenhand_core.errors import error_for
 from evenhand_core.service.kit import HubRole
 from evenhand_core.service.link import CALL_SECONDS, Link
 from evenhand_core.service.queue import OPEN
+from evenhand_core.service.versions import PROTOCOL, require_support
 from evenhand_proto.v1 import operator_pb2 as pb
 from evenhand_proto.v1.operator_pb2_grpc import OperatorStub
 
@@ -34,7 +35,9 @@ class Remote:
         return self._link.call(lambda: self._stub.Hello(pb.HelloRequest(), timeout=10))
 
     def submit(self, job: pb.Job, token: str | None = None) -> pb.JobStatus:
-        submission = pb.Submission(job=job, token=token or secrets.token_hex(16))
+        needs = [*job.train.needs, *job.audit.job.needs, *job.plan.needs]
+        require_support(self.hello().support, needs, f"the {self._link.hub}", "the operator")
+        submission = pb.Submission(job=job, token=token or secrets.token_hex(16), protocol=PROTOCOL)
         return self._link.call(lambda: self._stub.Submit(submission, timeout=CALL_SECONDS))
 
     def jobs(self) -> list[pb.JobStatus]:

@@ -1,19 +1,20 @@
-"""Job, policy and result files: validated values that also travel as protobuf."""
+"""Job, policy and result files: validated values that also travel between participants."""
 
 import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
-from google.protobuf import json_format
-from google.protobuf.message import Message
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from evenhand_core.errors import InputError
+from evenhand_core.options import parts_of
+
+if TYPE_CHECKING:
+    from evenhand_proto.v1.documents_pb2 import Document as Message
 
 MAX_DOCUMENT_BYTES = 2 << 20
-M = TypeVar("M", bound=Message)
 
 
 class Document(BaseModel):
@@ -41,18 +42,44 @@ class Document(BaseModel):
         return cls.checked(read_toml(path), str(path))
 
     @classmethod
-    def from_message(cls, message: Message) -> Self:
-        """Keys are sorted, since a map's order differs between processes and a resumed job must repeat."""
-        text = json_format.MessageToJson(
-            message,
-            preserving_proto_field_name=True,
-            always_print_fields_with_no_presence=True,
-            sort_keys=True,
-        )
-        return cls.checked(json.loads(text), f"The {message.DESCRIPTOR.name} message")
+    def from_message(cls, message: "Message") -> Self:
+        try:
+            fields = json.loads(message.json)
+        except (ValueError, RecursionError):
+            raise InputError("The job is not JSON.") from None
+        return cls.checked(fields, "The job")
 
-    def to_message(self, message: M) -> M:
-        return json_format.ParseDict(self.plain(), message)
+    def to_message(self) -> "Message":
+        """Write the same bytes for equal documents, in this release and in one that has more settings."""
+        from evenhand_proto.v1.documents_pb2 import Document as Message
+
+        fields = self.model_dump(mode="json", exclude_defaults=True)
+        return Message(json=json.dumps(fields, sort_keys=True), needs=sorted(self.features_used()))
+
+    @classmethod
+    def features_known(cls) -> set[str]:
+        """List every setting at any depth, and as `setting=choice` every choice that one offers."""
+        features = set(cls.model_fields)
+        for name, field in cls.model_fields.items():
+            for part in parts_of(field.annotation):
+                if isinstance(part, str):
+                    features.add(f"{name}={part}")
+                elif isinstance(part, type) and issubclass(part, Document):
+                    features |= part.features_known()
+        return features
+
+    def features_used(self) -> set[str]:
+        """List those of `features_known` in which this document departs from the defaults."""
+        features = set()
+        for name, field in type(self).model_fields.items():
+            if (value := getattr(self, name)) != field.get_default(call_default_factory=True):
+                features.add(name)
+                for item in value if isinstance(value, tuple) else [value]:
+                    if isinstance(item, Document):
+                        features |= item.features_used()
+                    elif isinstance(item, str) and item in parts_of(field.annotation):
+                        features.add(f"{name}={item}")
+        return features
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)

@@ -17,6 +17,7 @@ def prepare(folder: Path) -> None:
     from evenhand.planning.options import build_job
     from evenhand.planning.paper import PAPER_OPTIONS, paper_residents
     from evenhand.training.split import deal, write_files
+    from evenhand_core.tables import ReadOptions
 
     provision(Path(__file__).with_name("federation.toml"), folder / "kits")
     for kit in list((folder / "kits").iterdir()):
@@ -26,7 +27,8 @@ def prepare(folder: Path) -> None:
     adult = adult_table()
     write_files(adult, deal(adult, sites=3), folder / "sites")
     sites = sorted((folder / "sites").iterdir())
-    init(sites, folder / "operator/train.toml", label="income", positive=">50K", sensitive=["sex"])
+    options = {"label": "income", "positive": ">50K", "sensitive": ["sex"]}
+    init(sites, folder / "operator/train.toml", options=options, read=ReadOptions())
     for site in sites:
         site.rename(folder / site.stem / "data.csv")
 

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from evenhand.cli import check, demo, export, jobs, kits, plan, prepare, serve, train, use
+from evenhand.cli.options import with_declared_options
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -69,4 +70,4 @@ for command in (
     jobs.cancel,
     jobs.download,
 ):
-    app.command()(command)
+    app.command()(with_declared_options(command))

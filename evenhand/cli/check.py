@@ -35,6 +35,7 @@ def check(
     from evenhand_core.service.certificates import fingerprint
     from evenhand_core.service.kit import Kit
     from evenhand_core.service.link import Link
+    from evenhand_core.service.versions import require_protocol
     from evenhand_core.training.job import TrainJob
 
     opened, message = Kit.open(kit, "client", "community", address=address), read_job(job)
@@ -45,7 +46,9 @@ def check(
 
     def connection() -> list[str]:
         with Link(opened, hub, patience=0) as link:
-            return [f"Connection: the {hub} at {link.address} knows you as {Remote(link).hello().name}."]
+            greeting = Remote(link).hello()
+        require_protocol(greeting.support.protocol, f"the {hub}", who.name)
+        return [f"Connection: the {hub} at {link.address} knows you as {greeting.name}."]
 
     checks: list[Callable[[], list[str]]] = [connection]
     if who.role == "community":

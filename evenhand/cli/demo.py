@@ -26,7 +26,7 @@ def demo(
     from evenhand.adult import adult_table, load_adult
     from evenhand.training.split import TEST, deal, write_files
     from evenhand_core.files import require_free
-    from evenhand_core.tables import write_csv
+    from evenhand_core.tables import ReadOptions, write_csv
 
     folders = (Path("evenhand-demo" if number == 1 else f"evenhand-demo-{number}") for number in count(1))
     out = out or next(folder for folder in folders if not folder.exists())
@@ -36,9 +36,10 @@ def demo(
     write_files(table, deal(table, sites=3), out / "sites")
     write_csv(test, [{column.name: column for column in adult_table(test=True).columns}])
     sites = sorted((out / "sites").iterdir())
-    train(sites, out / "run", label="income", positive=">50K", sensitive=["sex"], max_gap=0.005)
+    options = {"label": "income", "positive": ">50K", "sensitive": "sex", "max_gap": 0.005}
+    train(sites, out / "run", options=options, read=ReadOptions())
     say("\nUCI's own test file, which no site holds:")
-    audit(out / "run", [test])
+    audit(out / "run", [test], read=ReadOptions())
 
     from evenhand.planning.paper import paper_plan
 

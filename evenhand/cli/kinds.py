@@ -3,20 +3,17 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from evenhand.training.jobfile import JobFile
 from evenhand_core.documents import read_toml
 from evenhand_core.planning.job import PlanJob
 from evenhand_proto.v1.operator_pb2 import Job
 
 
 def read_job(path: Path) -> Job:
-    job, fields = Job(), read_toml(path)
+    fields = read_toml(path)
     if fields.get("kind") == "plan" or "allocation" in fields:
-        PlanJob.checked(fields, str(path)).to_message(job.plan)
-        return job
-    from evenhand.training.jobfile import JobFile
-
-    JobFile.checked(fields, str(path)).resolve().to_message(job.train)
-    return job
+        return Job(plan=PlanJob.checked(fields, str(path)).to_message())
+    return Job(train=JobFile.checked(fields, str(path)).resolve().to_message())
 
 
 def save_and_show(job_id: str, files: Mapping[str, bytes], out: Path, as_json: bool) -> None:

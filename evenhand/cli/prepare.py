@@ -1,19 +1,20 @@
 """Commands that come before training."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from evenhand.cli import reading
+from evenhand.cli.options import Reading
 from evenhand.cli.output import Json, print_json, print_table, say, warn
-from evenhand.cli.train import Ignore, Label, Positive, Sensitive, given
+from evenhand.cli.train import TrainingOptions
 from evenhand_core.errors import InputError
 
 
 def split(
     data: Annotated[Path, typer.Argument(help="The table to deal out.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the files.")],
+    *,
     sites: Annotated[int | None, typer.Option(metavar="N", help="Deal rows evenly and at random.")] = None,
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="One site for each value, or range.")
@@ -21,11 +22,7 @@ def split(
     at: Annotated[str | None, typer.Option(metavar="30,40", help="Where the ranges of --by begin.")] = None,
     test: Annotated[float, typer.Option(metavar="FRACTION", help="Hold this share out as test.csv.")] = 0,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1)] = 0,
-    columns: reading.Columns = None,
-    missing: reading.Missing = None,
-    decimal: reading.DecimalMark = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
+    read: Reading,
     as_json: Json = False,
 ) -> None:
     """Deal one table into site files, to try a federation out.
@@ -42,8 +39,7 @@ def split(
         cuts = [float(cut) for cut in at.split(",")] if at else []
     except ValueError:
         raise InputError(f"--at takes numbers such as 30,40, not {at!r}.") from None
-    options = reading.read_options(columns, missing, decimal, None, encoding, sheet)
-    table = read_table(data, options, expect=[by] if by else [])
+    table = read_table(data, read, expect=[by] if by else [])
     files = deal(table, sites=sites, by=by, at=cuts, test=test, seed=seed)
     write_files(table, files, out)
     sizes = {str(out / f"{name}.csv"): len(rows) for name, rows in files.items()}
@@ -58,16 +54,9 @@ def init(
         list[Path], typer.Argument(help="Tables of your own, or several sites' drafts (.toml) to merge.")
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new job file.")],
-    label: Label = None,
-    positive: Positive = None,
-    sensitive: Sensitive = None,
-    ignore: Ignore = None,
-    columns: reading.Columns = None,
-    missing: reading.Missing = None,
-    decimal: reading.DecimalMark = None,
-    day_first: reading.DayFirst = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
+    *,
+    options: TrainingOptions,
+    read: Reading,
 ) -> None:
     """Draft a job file, without ID columns and rare values, to review before you share it.
 
@@ -85,13 +74,13 @@ def init(
     from evenhand_core.tables import read_table
 
     require_free(out)
-    fields = given(label=label, positive=positive, sensitive=sensitive, ignore=ignore, missing=missing)
+    fields: dict[str, Any] = options | ({"missing": read.missing} if read.missing else {})
     if all(path.suffix.lower() == ".toml" for path in data):
         draft, fields = merge_schemas([Schema.read(path) for path in data]), read_toml(data[0]) | fields
     else:
-        options = reading.read_options(columns, missing, decimal, day_first, encoding, sheet)
+        label = fields.get("label")
         named = [*filter(None, [label]), *fields.get("sensitive", ())]
-        tables = [replace(read_table(path, options, expect=named), name=str(path)) for path in data]
+        tables = [replace(read_table(path, read, expect=named), name=str(path)) for path in data]
         draft = draft_schema(tables, label, fields.get("sensitive", ()), fields.get("ignore", ()))
     fields = {"max_gap": 0.01} | fields | {"left_out": draft.left_out}
     fields["columns"] = [column.model_dump(mode="json", exclude_defaults=True) for column in draft.columns]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evenhand.cli import reading
+from evenhand.cli.options import Reading
 from evenhand.cli.output import Json, print_json, progress, say, warn
 from evenhand.cli.train import AllowTwo
 from evenhand_core.errors import InputError
@@ -20,16 +20,12 @@ def predict(
     run: RunFolder,
     data: Annotated[Path, typer.Argument(help="The rows to decide on. No label or group is needed.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new CSV file.")],
+    *,
     model: ModelId = None,
     copy_column: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy this to the output. Repeatable.")
     ] = None,
-    columns: reading.Columns = None,
-    missing: reading.Missing = None,
-    decimal: reading.DecimalMark = None,
-    day_first: reading.DayFirst = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
+    read: Reading,
     as_json: Json = False,
 ) -> None:
     """Write a prediction (0 or 1) and a score for each row. The score ranks rows; it is not a probability.
@@ -44,8 +40,7 @@ def predict(
 
     require_free(out)
     chosen = Run.load(run).model(model)
-    options = reading.read_options(columns, missing, decimal, day_first, encoding, sheet)
-    done = predict_file(chosen, data, out, options, copy_column or ())
+    done = predict_file(chosen, data, out, read, copy_column or ())
     for warning in done.warnings:
         warn(warning)
     if as_json:
@@ -60,18 +55,14 @@ def audit(
         list[Path] | None,
         typer.Argument(help="A labelled table, or one for each site to audit without pooling."),
     ] = None,
+    *,
     model: ModelId = None,
     notion: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the run's notion]")] = None,
     kit: Annotated[
         Path | None, typer.Option(metavar="DIR", help="An operator's kit, to audit on a running federation.")
     ] = None,
     allow_two_sites: AllowTwo = False,
-    columns: reading.Columns = None,
-    missing: reading.Missing = None,
-    decimal: reading.DecimalMark = None,
-    day_first: reading.DayFirst = None,
-    encoding: reading.Encoding = None,
-    sheet: reading.Sheet = None,
+    read: Reading,
     as_json: Json = False,
 ) -> None:
     """Measure a model's accuracy and gap on labelled rows, with intervals.
@@ -89,9 +80,8 @@ def audit(
     if bool(data) == bool(kit):
         raise InputError("Give either the tables to audit on, or --kit.")
     chosen = under_notion(Run.load(run).model(model), notion)
-    options = reading.read_options(columns, missing, decimal, day_first, encoding, sheet)
     if data and len(data) == 1:
-        show_audit(audit_table(chosen, data[0], options), as_json)
+        show_audit(audit_table(chosen, data[0], read), as_json)
         return
 
     from evenhand.cli.jobs import connect
@@ -107,6 +97,6 @@ def audit(
     else:
         with training_launcher() as launcher:
             found = audit_locally(
-                launcher, LocalSites.of(data or [], options, allow_two=allow_two_sites), chosen
+                launcher, LocalSites.of(data or [], read, allow_two=allow_two_sites), chosen
             )
     show_audit(found, as_json)

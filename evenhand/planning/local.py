@@ -8,13 +8,12 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
 
 from evenhand.local.federation import Participant, run_locally, workspace
 from evenhand.local.process import Launcher
 from evenhand.planning.communities import Sources, read_communities, require_groups, write_residents
 from evenhand.planning.folder import GrantPlan, require_room
-from evenhand.planning.options import PlanOptions, build_job
+from evenhand.planning.options import build_job
 from evenhand.planning.sheets import read_limits
 from evenhand.remote import Progress
 from evenhand_client.community.ledger import Ledger
@@ -25,7 +24,7 @@ from evenhand_core.files import state_home
 from evenhand_core.planning.job import PlanJob
 from evenhand_core.tables import ReadOptions, Source, Table, fold
 from evenhand_planner.bounds import check_terms, positions
-from evenhand_proto.v1 import operator_pb2, planning_pb2
+from evenhand_proto.v1 import operator_pb2
 
 _PRELOAD = (
     "evenhand_client.community.service",
@@ -51,11 +50,12 @@ def plan(
     limits: Source | None = None,
     read: ReadOptions | None = None,
     progress: Progress | None = None,
-    **options: Unpack[PlanOptions],
+    **options: object,
 ) -> GrantPlan:
     """Plan grants from residents: one table per community, or one citywide table and `by`.
 
-    Options replace what the `job` file says. `limits` is a table of community, floor, cap and last_year.
+    The options are the fields of `Question` and `Terms`, and `seed`. They replace what the `job` file says.
+    `limits` is a table of community, floor, cap and last_year.
     Releases stay in the user's state folder, so a repeat spends no privacy and gives the same grants.
     """
     read = read or ReadOptions()
@@ -115,7 +115,7 @@ def _run(launcher: Launcher, job: PlanJob, tables: Sequence[Table], progress: Pr
             for index, (name, table) in enumerate(zip(job.communities, tables, strict=True)):
                 write_residents(data := folder / f"residents-{index}.parquet", table, job.residents)
                 communities.append(Participant(name, "community", data, _POLICY, community_state(name)))
-            message = operator_pb2.Job(plan=job.to_message(planning_pb2.PlanJob()))
+            message = operator_pb2.Job(plan=job.to_message())
             return GrantPlan.from_files(
                 run_locally(launcher, folder, "planner", communities, message, progress)
             )

@@ -1,49 +1,15 @@
 """Keyword options, and how they are laid over a job file or a stored plan's terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
+from evenhand.keywords import given_options
 from evenhand_core.documents import read_toml
-from evenhand_core.errors import InputError, suggest
-from evenhand_core.planning.job import PlanJob, Question, Rule, Terms
+from evenhand_core.errors import InputError
+from evenhand_core.planning.job import PlanJob, Question, Terms
 
-
-class TermOptions(TypedDict, total=False):
-    """The fields of `evenhand_core.planning.job.Terms`."""
-
-    budget: float
-    rule: Rule
-    max_gap_per_resident: float
-    fairness_lambda: float
-    two_sided: bool
-    disadvantaged: Sequence[str]
-    floor: float
-    cap: float
-    floor_share: float
-    floors: Mapping[str, float]
-    caps: Mapping[str, float]
-    last_year: Mapping[str, float]
-    compare_budgets: Sequence[float]
-    max_unmet: float
-
-
-class PlanOptions(TermOptions, total=False):
-    """Those, the fields of `evenhand_core.planning.job.Question`, and the seed of the intervals."""
-
-    income: str
-    poverty_line: float | Sequence[float]
-    household_size: str
-    sensitive: str
-    advantaged: str | int | Sequence[str | int]
-    groups: Sequence[str | int]
-    weight: str
-    max_weight: float
-    epsilon: float
-    no_privacy: bool
-    seed: int
-
-
+PLAN_OPTIONS = (*Question.model_fields, *Terms.model_fields, "seed")
 # Giving the first of a pair replaces an earlier choice of the second.
 _REPLACES = [
     ("max_gap_per_resident", "fairness_lambda"),
@@ -55,7 +21,7 @@ _REPLACES = [
 
 def build_job(file: Path | None, options: Mapping[str, Any]) -> PlanJob:
     fields = read_toml(file) if file else {}
-    given = _known(options, PlanOptions.__annotations__)
+    given = given_options(options, PLAN_OPTIONS)
     if given.get("no_privacy") and "epsilon" in given:
         raise InputError("Give --epsilon or --no-privacy, not both.")
     for section, model in (("residents", Question), ("allocation", Terms)):
@@ -70,15 +36,9 @@ def build_job(file: Path | None, options: Mapping[str, Any]) -> PlanJob:
 
 
 def build_terms(earlier: Mapping[str, Any], options: Mapping[str, Any]) -> Terms:
-    fields = _laid_over(earlier, _known(options, TermOptions.__annotations__))
+    fields = _laid_over(earlier, given_options(options, Terms.model_fields))
     _require(fields, "budget")
     return Terms.checked(fields, "The allocation")
-
-
-def _known(options: Mapping[str, Any], names: Mapping[str, object]) -> dict[str, Any]:
-    for name in options.keys() - names:
-        raise InputError(f"There is no option {name!r}. {suggest(name, names)}")
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _laid_over(earlier: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:

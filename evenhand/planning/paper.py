@@ -1,6 +1,7 @@
 """The experiment of Duan and Lemmon: eight communities made from Adult, planned by the paper's rule."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,20 +10,19 @@ from sklearn.neural_network import MLPClassifier
 
 from evenhand.planning.folder import GrantPlan
 from evenhand.planning.local import plan
-from evenhand.planning.options import PlanOptions
 from evenhand.remote import Progress
 
-PAPER_OPTIONS = PlanOptions(
-    income="income",
-    poverty_line=30_000,
-    sensitive="race",
-    advantaged="White",
-    groups=["Black", "Asian-Pac-Islander", "Amer-Indian-Eskimo"],
-    budget=200_000_000,
-    rule="least-squares",
-    two_sided=True,
-    max_gap_per_resident=100,
-)
+PAPER_OPTIONS: dict[str, Any] = {
+    "income": "income",
+    "poverty_line": 30_000,
+    "sensitive": "race",
+    "advantaged": "White",
+    "groups": ["Black", "Asian-Pac-Islander", "Amer-Indian-Eskimo"],
+    "budget": 200_000_000,
+    "rule": "least-squares",
+    "two_sided": True,
+    "max_gap_per_resident": 100,
+}
 
 
 def paper_plan(adult: pd.DataFrame, out: Path, progress: Progress | None = None) -> GrantPlan:

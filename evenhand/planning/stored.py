@@ -1,10 +1,9 @@
 """Allocate from estimates that exist already. No resident is read and no privacy is spent."""
 
 from pathlib import Path
-from typing import Unpack
 
 from evenhand.planning.folder import GrantPlan, load_plan
-from evenhand.planning.options import TermOptions, build_terms
+from evenhand.planning.options import build_terms
 from evenhand.planning.sheets import estimates_in, limits_in, read_limits
 from evenhand_core.errors import shown_to_owner
 from evenhand_core.tables import ReadOptions, Source, read_table
@@ -18,9 +17,9 @@ def allocate(
     out: Path | str | None = None,
     limits: Source | None = None,
     read: ReadOptions | None = None,
-    **options: Unpack[TermOptions],
+    **options: object,
 ) -> GrantPlan:
-    """Divide a budget anew.
+    """Divide a budget anew. The options are the fields of `Terms`.
 
     `source` is a plan, whose terms stand unless an option replaces them, a plan folder, or a table with
     the columns community, population, need and perhaps disadvantaged, floor, cap and last_year.

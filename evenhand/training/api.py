@@ -7,10 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING
 
+from evenhand.keywords import given_options
+from evenhand.training.jobfile import JobFile
 from evenhand.training.preload import training_launcher
-from evenhand_core.errors import InputError, shown_to_owner, suggest
+from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.files import require_free, state_home
 from evenhand_core.tables.text import ReadOptions
 
@@ -20,27 +22,6 @@ if TYPE_CHECKING:
     from evenhand.training.local import LocalSites
     from evenhand.training.run import Run
     from evenhand_core.tables import Source
-    from evenhand_core.training.job import Method, NotionName
-
-Value = str | int | float | bool
-
-
-class TrainOptions(TypedDict, total=False):
-    """The options of `evenhand train`."""
-
-    label: str
-    positive: Value
-    sensitive: str | Sequence[str]
-    advantaged: Value | Sequence[Value]
-    favorable: Value
-    negative: Value | Sequence[Value]
-    max_gap: float
-    method: "Method"
-    notion: "NotionName"
-    cost_ratio: float
-    ignore: str | Sequence[str]
-    use_sensitive: bool
-    seed: int
 
 
 @shown_to_owner()
@@ -52,21 +33,20 @@ def train(
     read: ReadOptions | None = None,
     allow_two_sites: bool = False,
     progress: "Progress | None" = None,
-    **options: Unpack[TrainOptions],
+    **options: object,
 ) -> "Run":
-    """Train a fair model on one DataFrame or file for each site. Options replace what the `job` file says.
+    """Train a fair model on one DataFrame or file for each site.
 
+    The options are the keys of a job file (see `JobFile`), and replace what the `job` file says.
     A run in which no useful model meets the limit is returned with a warning, so that its front is not lost.
     """
-    for name in options.keys() - TrainOptions.__annotations__:
-        raise InputError(f"There is no option {name!r}. {suggest(name, TrainOptions.__annotations__)}")
+    given = given_options(options, JobFile.model_fields)
     if out is not None:
         require_free(out := Path(out))
     with training_launcher() as launcher, _as_files(sites, read or ReadOptions(), allow_two_sites) as local:
         from evenhand.training.local import prepare_job, train_locally
         from evenhand_core.documents import read_toml
 
-        given = {name: _plain(value) for name, value in options.items() if value is not None}
         remarks: list[str] = []
         prepared = prepare_job(local, (read_toml(Path(job)) if job else {}) | given, remarks.append)
         run = train_locally(launcher, local, prepared, out, progress)
@@ -88,13 +68,6 @@ def load_model(
 ) -> "Classifier":
     """A run's chosen model, or any other of its front, as a fitted scikit-learn classifier."""
     return load_run(folder).classifier(model_id, read=read)
-
-
-def _plain(value: object) -> object:
-    """NumPy's and pandas' scalars and arrays as Python's."""
-    if isinstance(value, list | tuple | set):
-        return list(map(_plain, value))
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 @contextmanager

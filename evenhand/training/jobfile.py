@@ -4,15 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import tomli_w
-from pydantic import BeforeValidator
 
 from evenhand_core.errors import InputError, suggest
+from evenhand_core.options import Option, comma_separated
 from evenhand_core.tables.text import fold, loosely
-from evenhand_core.training.job import InputColumn, Settings, Text, TrainJob
+from evenhand_core.training.job import InputColumn, Settings, Texts, TrainJob
 
-Several = Annotated[
-    tuple[Text, ...], BeforeValidator(lambda it: it if isinstance(it, list | tuple) else [it])
-]
 _HEAD = """\
 # An Evenhand training job. Every participant can read this file, so review the categories
 # below before you share it. docs/training-reference.md lists every setting.
@@ -40,11 +37,14 @@ def spelled(column: InputColumn, value: str) -> str:
 
 
 class JobFile(Settings):
-    negative: Several = ()
-    sensitive: Several
-    advantaged: Several = ()
-    ignore: Several = ()
-    use_sensitive: bool = False
+    sensitive: Annotated[
+        Texts, Option("COLUMN[,COLUMN]", "What makes the groups; several intersect.", parse=comma_separated)
+    ]
+    advantaged: Annotated[Texts, Option("VALUE", "Compare these groups with everyone else. Repeatable.")] = ()
+    ignore: Annotated[
+        Texts, Option("COLUMN[,COLUMN]", "Not an input. Repeatable.", parse=comma_separated)
+    ] = ()
+    use_sensitive: Annotated[bool, Option("", "Make the sensitive columns inputs.")] = False
     columns: tuple[InputColumn, ...] = ()
 
     def resolve(self) -> TrainJob:

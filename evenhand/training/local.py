@@ -25,6 +25,7 @@ from evenhand_core.training.job import MAX_SITES, TrainJob
 from evenhand_core.training.model import Model, to_bytes
 from evenhand_core.training.result import RESULT, Audit
 from evenhand_proto.v1.operator_pb2 import Job
+from evenhand_proto.v1.training_pb2 import AuditJob
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,7 @@ def train_locally(
     """Train, and save to `out` if it is given. A run with no chosen model is returned like any other."""
     if out:
         prepare("run.html")  # The launcher is still importing.
-    message = Job()
-    job.to_message(message.train)
-    with sites.run(launcher, message, progress, out) as (files, folder):
+    with sites.run(launcher, Job(train=job.to_message()), progress, out) as (files, folder):
         run = Run.from_files(files)
         if out is None:
             return run
@@ -124,12 +123,9 @@ def site_pages(run: Run) -> Path:
 
 
 def audit_message(model: Model, sites: Sequence[str] = ()) -> Job:
-    message = Job()
-    cohort = {"sites": tuple(sites), "continue_without_lost_sites": False}
-    model.encoding.job.model_copy(update=cohort).to_message(message.audit.job)
-    message.audit.knots.CopyFrom(model.encoding.knots_message())
-    message.audit.weights = to_bytes(model.weights)
-    return message
+    job = model.encoding.job.model_copy(update={"sites": tuple(sites), "continue_without_lost_sites": False})
+    knots, weights = model.encoding.knots_message(), to_bytes(model.weights)
+    return Job(audit=AuditJob(job=job.to_message(), knots=knots, weights=weights, model_id=model.id))
 
 
 def audit_locally(launcher: Launcher, sites: LocalSites, model: Model) -> Audit:

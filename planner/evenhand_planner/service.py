@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import grpc
 
-from evenhand_core.errors import InputError, StoppedError
+from evenhand_core.errors import InputError, RefusedError, StoppedError
 from evenhand_core.planning.generator import read_generator
 from evenhand_core.planning.job import MAX_COMMUNITIES, PlanJob, Question
 from evenhand_core.service.hub import Hub, Listening, RunningJob
@@ -15,11 +15,13 @@ from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import POLL_SECONDS
 from evenhand_core.service.members import Membership
 from evenhand_core.service.state import Database
+from evenhand_core.service.versions import PROTOCOL, require_support
 from evenhand_planner.bounds import check_terms, positions
 from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate, require_advantaged
 from evenhand_planner.result import RESULT, generator_file
 from evenhand_proto.v1 import planning_pb2 as pb
+from evenhand_proto.v1.documents_pb2 import Support
 from evenhand_proto.v1.operator_pb2 import Job
 from evenhand_proto.v1.planning_pb2_grpc import PlanningServicer, add_PlanningServicer_to_server
 
@@ -31,7 +33,7 @@ _TELLING_SECONDS = 3  # A community that misses these is told its grant when it 
 
 
 def run_planner(kit: Kit, state: Path, listening: Listening) -> NoReturn:
-    hub = Hub(kit, "planner", state)
+    hub = Hub(kit, "planner", state, PlanJob.features_known())
     planner = Planner(hub.members, Database(state / "plans.sqlite", _SCHEMA))
     add_PlanningServicer_to_server(planner, hub.server)
     hub.serve(listening, planner.admit, planner.run)
@@ -67,7 +69,7 @@ class Planner(PlanningServicer):
                 f"A plan takes 1 to {MAX_COMMUNITIES} communities, and this one has {len(names)}."
             )
         check_terms(names, job.allocation)
-        return Job(plan=job.model_copy(update={"communities": tuple(names)}).to_message(pb.PlanJob()))
+        return Job(plan=job.model_copy(update={"communities": tuple(names)}).to_message())
 
     def run(self, running: RunningJob) -> dict[str, bytes]:
         job = PlanJob.from_message(running.job.plan)
@@ -94,7 +96,10 @@ class Planner(PlanningServicer):
                 "DELETE FROM untold WHERE community = ? AND job = ?", name, request.granted_job
             )
             self._for_worker.notify_all()
-            return self._for_communities.wait_for(lambda: self._notice(name), POLL_SECONDS) or pb.Notice()
+            notice = self._for_communities.wait_for(
+                lambda: context.is_active() and self._notice(name, request.support), POLL_SECONDS
+            )
+            return notice or pb.Notice()
 
     def Push(self, request: pb.Release, context: grpc.ServicerContext) -> pb.Pushed:
         name = self._members.caller(context, "community").name
@@ -153,16 +158,23 @@ class Planner(PlanningServicer):
             untold = "SELECT 1 FROM untold WHERE job = ? LIMIT 1"
             self._for_worker.wait_for(lambda: not self._database.run(untold, job), _TELLING_SECONDS)
 
-    def _notice(self, name: str) -> pb.Notice | None:
+    def _notice(self, name: str, support: Support) -> pb.Notice | None:
         for job, cents in self._database.run(
             "SELECT job, cents FROM untold WHERE community = ? ORDER BY rowid", name
         ):
             return pb.Notice(job=job, grant_cents=cents)
-        if self._collection and name in self._collection.missing:
-            return pb.Notice(
-                job=self._collection.job, question=self._collection.question.to_message(pb.Question())
-            )
-        return None
+        collection = self._collection
+        if not collection or name not in collection.missing:
+            return None
+        question = collection.question.to_message()
+        try:
+            require_support(support, question.needs, name, "the planner")
+        except RefusedError as mismatch:
+            collection.problems[name] = str(mismatch)
+            collection.missing.remove(name)
+            self._for_worker.notify_all()
+            return None
+        return pb.Notice(job=collection.job, question=question, protocol=PROTOCOL)
 
     def _generators(self, job: str) -> dict[str, bytes]:
         return dict(self._database.run("SELECT community, content FROM generators WHERE job = ?", job))

@@ -11,7 +11,8 @@ from typing import NoReturn
 from evenhand_core.errors import InputError, StoppedError
 from evenhand_core.service.hub import Hub, Listening, RunningJob
 from evenhand_core.service.kit import Kit
-from evenhand_core.shares import MAX_VALUES, cohort_digest
+from evenhand_core.service.versions import PROTOCOL
+from evenhand_core.shares import MAX_VALUES, cohort_digest, digest
 from evenhand_core.training import Floats
 from evenhand_core.training.encoding import Encoding, knots_from
 from evenhand_core.training.job import TrainJob
@@ -33,7 +34,9 @@ class SecureFederation:
 
     def __init__(self, exchange: Exchange, journal: Journal, running: RunningJob, job: TrainJob) -> None:
         self._exchange, self._journal, self._running, self._job = exchange, journal, running, job
-        self._run, self._numbers = f"{running.id}-{cohort_digest(job.sites).hex()[:8]}", count()
+        # Another cohort or protocol asks other questions, so it starts a run of its own.
+        self._run = f"{running.id}-{digest(bytes([PROTOCOL]) + cohort_digest(job.sites)).hex()[:8]}"
+        self._numbers = count()
 
     def total(self, question: SiteQuestion, length: int) -> Floats:
         if length > MAX_VALUES:
@@ -43,8 +46,9 @@ class SecureFederation:
             cohort=self._job.sites,
             length=length,
             question=question.SerializeToString(deterministic=True),
+            protocol=PROTOCOL,
         )
-        ask = partial(self._exchange.total, step, self._running, self._job.wait_seconds)
+        ask = partial(self._exchange.total, step, self._running, self._job.wait_seconds, question.job.needs)
         return self._journal.total(self._running.id, step, ask)
 
     def report(self, progress: str, fraction: float) -> None:
@@ -53,7 +57,7 @@ class SecureFederation:
 
 class Coordinator:
     def __init__(self, kit: Kit, state: Path) -> None:
-        self.hub, self.journal = Hub(kit, "coordinator", state), Journal(state)
+        self.hub, self.journal = Hub(kit, "coordinator", state, TrainJob.features_known()), Journal(state)
         self.exchange = Exchange(self.hub.members)
         add_SumsServicer_to_server(self.exchange, self.hub.server)
 
@@ -69,7 +73,8 @@ class Coordinator:
             )
         if message.HasField("audit"):
             _audited_model(message, job)
-        (message.audit.job if message.HasField("audit") else message.train).sites[:] = sites
+        admitted = job.model_copy(update={"sites": tuple(sites)}).to_message()
+        (message.audit.job if message.HasField("audit") else message.train).CopyFrom(admitted)
         return message
 
     def run(self, running: RunningJob) -> Mapping[str, bytes]:

@@ -1,7 +1,7 @@
 """The coordinator's side of one secure sum: hand out the step, total the shares, and hear the trustee."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -15,8 +15,10 @@ from evenhand_core.service.hub import RunningJob
 from evenhand_core.service.link import POLL_SECONDS
 from evenhand_core.service.members import Membership
 from evenhand_core.service.operator_api import refusals
+from evenhand_core.service.versions import require_support
 from evenhand_core.training import Floats
 from evenhand_proto.v1 import sums_pb2 as pb
+from evenhand_proto.v1.documents_pb2 import Support
 from evenhand_proto.v1.sums_pb2_grpc import SumsServicer
 from evenhand_server.party import Total
 
@@ -35,6 +37,7 @@ class AbsentError(StoppedError):
 @dataclass(eq=False)
 class _OpenStep:
     step: pb.Step
+    needs: Collection[str]
     binding: pb.Binding
     total: Total
     turns: threading.Semaphore
@@ -52,10 +55,11 @@ class Exchange(SumsServicer):
         self._asked, self._unmaskable, self._answered = (threading.Condition(lock) for _ in range(3))
         self._open: _OpenStep | None = None
 
-    def total(self, step: pb.Step, job: RunningJob, seconds: float) -> Floats:
+    def total(self, step: pb.Step, job: RunningJob, seconds: float, needs: Collection[str] = ()) -> Floats:
+        """Collect the step's shares and open their sum. Every site must support the features in `needs`."""
         binding = shares.binding_of(step)
         turns = threading.Semaphore(max(4, _IN_FLIGHT_BYTES // max(8 * step.length, len(step.question), 1)))
-        current = _OpenStep(step, binding, Total(step.length + 1), turns, set(step.cohort))
+        current = _OpenStep(step, needs, binding, Total(step.length + 1), turns, set(step.cohort))
         with self._asked:
             self._open = current
             self._asked.notify_all()
@@ -72,7 +76,13 @@ class Exchange(SumsServicer):
         )
 
     def NextStep(self, request: pb.Poll, context: grpc.ServicerContext) -> Iterator[pb.Step]:
-        if current := self._wait_for_turn(self._asked, self._members.caller(context, "client").name):
+        name = self._members.caller(context, "client").name
+        current = self._wait_for_turn(self._asked, name)
+        if (
+            current
+            and context.is_active()
+            and self._is_capable(current, name, request.support, current.needs)
+        ):
             with current.turns:
                 yield current.step
 
@@ -92,7 +102,8 @@ class Exchange(SumsServicer):
 
     def NextUnmasking(self, request: pb.Poll, context: grpc.ServicerContext) -> Iterator[pb.Unmasking]:
         self._members.caller(context, "trustee")
-        if current := self._wait_for_turn(self._unmaskable, TRUSTEE):
+        current = self._wait_for_turn(self._unmaskable, TRUSTEE)
+        if current and context.is_active() and self._is_capable(current, TRUSTEE, request.support, ()):
             yield pb.Unmasking(step=current.step.id, envelopes=current.envelopes)
 
     def SendMaskTotal(
@@ -125,6 +136,17 @@ class Exchange(SumsServicer):
                 )
                 self._answered.notify_all()
         return pb.Ack()
+
+    def _is_capable(self, current: _OpenStep, name: str, support: Support, needs: Collection[str]) -> bool:
+        """Check what a participant states that it supports, and stop the job if that is too little."""
+        try:
+            require_support(support, needs, name, "the coordinator")
+        except RefusedError as mismatch:
+            with self._answered:
+                current.refusal = StoppedError(f"{mismatch} Then submit the job again to resume it.")
+                self._answered.notify_all()
+            return False
+        return True
 
     def _awaiting(self, name: str) -> _OpenStep | None:
         current = self._open

@@ -38,14 +38,13 @@ def test_jobs_wait_their_turn_outlast_a_restart_and_can_be_cancelled(federation)
 
 def test_the_queue_has_a_limit(federation):
     federation.held_job()
-    job = read_job(federation.job())
-    for job.train.seed in range(1, MAX_QUEUED_JOBS):
+    *allowed, extra = (read_job(federation.job(seed=seed + 1)) for seed in range(MAX_QUEUED_JOBS))
+    for job in allowed:
         last = federation.remote.submit(job)
-    job.train.seed = MAX_QUEUED_JOBS
     with pytest.raises(RefusedError, match="100 jobs are waiting, which is the limit"):
-        federation.remote.submit(job)
+        federation.remote.submit(extra)
     federation.remote.cancel(last.id)
-    assert federation.remote.submit(job).state == JobStatus.QUEUED
+    assert federation.remote.submit(extra).state == JobStatus.QUEUED
 
 
 def test_unknown_sites_and_jobs_are_named(federation):

@@ -1,5 +1,6 @@
 """Large messages, and links that are cut, slow or idle."""
 
+import json
 import time
 
 import numpy as np
@@ -10,6 +11,7 @@ from deployment import evenhand
 from evenhand.cli.kinds import read_job
 from evenhand.remote import Remote
 from evenhand_core.errors import InputError, RefusedError
+from evenhand_proto.v1.operator_pb2 import Job
 from lenders import applicants
 from network.proxy import Proxy
 
@@ -26,17 +28,20 @@ def idle(shared):
     proxy.close()
 
 
+def with_columns(job, *columns):
+    """The job with more columns, which nothing has checked."""
+    fields = json.loads(job.train.json)
+    return Job(train={"json": json.dumps(fields | {"columns": [*fields["columns"], *columns]})})
+
+
 def wide_job(federation):
     """Widens every site's file, and returns a job whose model has over 600,000 weights."""
     job, extra = read_job(federation.job(method="fedavg")), [f"x{number}" for number in range(280)]
     for seed, site in enumerate(federation.sites):
         noise = pd.DataFrame(np.random.default_rng(seed).integers(0, 2, (100, len(extra))), columns=extra)
         applicants(100, seed).join(noise).to_csv(federation.data(site), index=False)
-    for name in extra:
-        job.train.columns.add(name=name, kind="number")
-    [region] = (column for column in job.train.columns if column.name == "region")
-    region.categories.extend(f"r{number}" for number in range(9_900))
-    return job
+    codes = {"name": "x0", "kind": "category", "categories": list(map(str, range(9_900)))}
+    return with_columns(job, codes, *({"name": name, "kind": "number"} for name in extra[1:]))
 
 
 def test_a_vector_past_4_mib_is_sent_and_counted_once_however_often_it_is_cut(federation):
@@ -53,12 +58,11 @@ def test_a_vector_past_4_mib_is_sent_and_counted_once_however_often_it_is_cut(fe
 
 def test_past_the_limits_a_job_is_refused_before_any_site_is_asked(federation):
     job, asked = read_job(federation.job()), federation.audit("east")
-    job.train.columns.add(name="code", kind="category", categories=map(str, range(10_001)))
+    column = {"name": "code", "kind": "category"}
     with pytest.raises(InputError, match="over 10,000 categories in all, which is the limit"):
-        federation.remote.submit(job)
-    job.train.columns[-1].categories.append("x" * (4 << 20))
+        federation.remote.submit(with_columns(job, column | {"categories": list(range(10_001))}))
     with pytest.raises(RefusedError, match="larger than max"):
-        federation.remote.submit(job)
+        federation.remote.submit(with_columns(job, column | {"categories": ["x" * (4 << 20)]}))
     assert federation.audit("east") == asked
 
 

@@ -16,6 +16,7 @@ from evenhand_core.errors import InputError, RefusedError, StoppedError
 from evenhand_core.planning.job import PlanJob, Question
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import Link
+from evenhand_core.service.versions import support_for
 from evenhand_proto.v1 import operator_pb2, planning_pb2
 from evenhand_proto.v1.planning_pb2_grpc import PlanningStub
 
@@ -37,7 +38,7 @@ class Town(Deployment):
     def submit(self, line, job=(), **question):
         fields = {"communities": list(WARDS), "allocation": {"budget": 1e6}} | dict(job)
         checked = PlanJob(residents=QUESTION | {"poverty_line": line} | question, **fields)
-        return self.remote.submit(operator_pb2.Job(plan=checked.to_message(planning_pb2.PlanJob()))).id
+        return self.remote.submit(operator_pb2.Job(plan=checked.to_message())).id
 
     def result(self, job):
         return GrantPlan.from_files(self.remote.result(job))
@@ -186,7 +187,12 @@ def test_a_bad_generator_stops_the_job_by_name(town, content, reason):
     job = town.submit(29_000 + len(content), {"communities": ["by-hand"]})
     with Link(town.opened("by-hand"), "planner", patience=5) as link:
         planner = PlanningStub(link.channel)
-        assert link.call(lambda: planner.Await(planning_pb2.Receipt())).job == job
+        assert (
+            link.call(
+                lambda: planner.Await(planning_pb2.Receipt(support=support_for(Question.features_known())))
+            ).job
+            == job
+        )
         with pytest.raises(RefusedError):
             link.call(lambda: planner.Push(planning_pb2.Release(job=job, generator=bytes(5 << 20))))
         with pytest.raises(RefusedError, match="role community"):

@@ -17,6 +17,8 @@ from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.service.certificates import Authority, load_key
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import Link
+from evenhand_core.service.sums import SumsLink
+from evenhand_core.training.job import TrainJob
 from evenhand_proto.v1 import operator_pb2, sums_pb2
 from evenhand_proto.v1.operator_pb2_grpc import OperatorStub
 from evenhand_proto.v1.sums_pb2_grpc import SumsStub
@@ -139,8 +141,7 @@ def test_a_role_that_the_members_list_does_not_give(shared):
 
 @pytest.fixture(scope="module")
 def step(shared, job_id):
-    [step] = SumsStub(shared.link("west").channel).NextStep(sums_pb2.Poll(), timeout=60)
-    return step
+    return SumsLink(shared.link("west"), TrainJob.features_known()).next_step()
 
 
 def part(shared, step, signer="west", site="west", **changes):

@@ -37,7 +37,7 @@ class Sums:
         self.numbers, self.asked = count(), queue.Queue()
         deployment.state("coordinator").mkdir(parents=True)
         self.hub = Hub(
-            Kit.open(deployment.kit("coordinator")), "coordinator", deployment.state("coordinator")
+            Kit.open(deployment.kit("coordinator")), "coordinator", deployment.state("coordinator"), ()
         )
         self.exchange = Exchange(self.hub.members)
         add_SumsServicer_to_server(self.exchange, self.hub.server)

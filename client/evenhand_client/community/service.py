@@ -21,7 +21,9 @@ from evenhand_core.planning.job import Question
 from evenhand_core.service.kit import POLICY, Kit
 from evenhand_core.service.link import CALL_SECONDS, Link
 from evenhand_core.service.logs import audit, log, shareable
+from evenhand_core.service.versions import require_protocol, support_for
 from evenhand_proto.v1 import planning_pb2 as pb
+from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.planning_pb2_grpc import PlanningStub
 
 COMPARISON, PAGE = "report.json", "report.html"
@@ -34,17 +36,18 @@ _UNUSABLE = (
 def run_community(kit: Kit, state: Path, data: Path, page: Callable[[Comparison], str]) -> NoReturn:
     """`page` renders the community's own report, which stays in `state`."""
     CommunityPolicy.read(kit.folder / POLICY)
-    community, receipt = Community(kit, state, data, Ledger(state), page), pb.Receipt()
+    community = Community(kit, state, data, Ledger(state), page)
+    receipt = pb.Receipt(support=support_for(Question.features_known()))
     with Link(kit, "planner") as link:
         planner = PlanningStub(link.channel)
         log("ready", role="community", name=kit.name)
         while True:
             notice = link.call(partial(planner.Await, receipt, timeout=CALL_SECONDS))
-            if notice.HasField("question"):
-                link.call(partial(planner.Push, community.answer(notice), timeout=CALL_SECONDS))
-            elif notice.HasField("grant_cents"):
+            if notice.HasField("grant_cents"):
                 community.record_grant(notice.job, notice.grant_cents / 100)
-                receipt = pb.Receipt(granted_job=notice.job)
+                receipt.granted_job = notice.job
+            elif notice.job:
+                link.call(partial(planner.Push, community.answer(notice), timeout=CALL_SECONDS))
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Community:
 
     def answer(self, notice: pb.Notice) -> pb.Release:
         try:
+            require_protocol(notice.protocol, "the planner", self.kit.name)
             return pb.Release(job=notice.job, generator=self._release(notice.job, notice.question))
         except Exception as error:
             refusal = str(error) if isinstance(error, RefusedError) else _UNUSABLE
@@ -72,7 +76,7 @@ class Community:
             if latest.job == job:
                 self._show(latest.model_copy(update={"grant": grant}))
 
-    def _release(self, job: str, message: pb.Question) -> bytes:
+    def _release(self, job: str, message: Document) -> bytes:
         question = Question.from_message(message)
         audit(self.state, "asked", job=job, question=question.plain())
         policy = CommunityPolicy.read(self.kit.folder / POLICY)  # Read anew, so consent needs no restart.

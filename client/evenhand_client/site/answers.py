@@ -40,7 +40,7 @@ class Answers:
             case "census":
                 return [*(site.part(part).census() for part in PARTS), site.usage(), unlabelled]
             case "train":
-                return [site.train(question.train, len(question.job.sites))]
+                return [site.train(question.train, len(self.job.sites))]
             case "measure":
                 weights = site.weights(question.measure.weights)
                 return [np.stack([site.part(part).tables(weights) for part in (TRAINING, VALIDATION)], 1)]

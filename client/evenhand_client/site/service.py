@@ -22,14 +22,15 @@ from evenhand_core.service.kit import KEY, POLICY, TRUSTEE_FINGERPRINT, TRUSTEE_
 from evenhand_core.service.link import Link
 from evenhand_core.service.logs import audit, log, shareable
 from evenhand_core.service.sums import SumsLink
+from evenhand_core.service.versions import require_protocol
 from evenhand_core.training.cells import HELD
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.metrics import measure
 from evenhand_core.training.model import Model, model_file
 from evenhand_core.training.result import RESULT, RunResult, SiteFigures
+from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.questions_pb2 import Deliver, SiteQuestion
 from evenhand_proto.v1.sums_pb2 import Envelope, Step
-from evenhand_proto.v1.training_pb2 import TrainJob as JobMessage
 
 Page = Callable[[RunResult, SiteFigures], str]
 
@@ -47,7 +48,7 @@ def confirmed_trustee(kit: Kit) -> X25519PublicKey:
 @dataclass(frozen=True)
 class _Loaded:
     run: str
-    asked: JobMessage
+    asked: Document
     fingerprint: bytes
     answers: Answers
 
@@ -63,6 +64,7 @@ class Site:
             step = coordinator.next_step()
             entry = {"run": step.id.run, "step": step.id.number, "cohort": list(step.cohort)}
             try:
+                require_protocol(step.protocol, "the coordinator", self._kit.name)
                 question = SiteQuestion.FromString(step.question)
                 entry["question"] = question.WhichOneof("kind") or "unknown"
                 envelope, words = self.share(step, question)
@@ -118,9 +120,7 @@ class Site:
             self._memory.require_same_data(run, content.digest())
             audit(self._state, "read the file", run=run, columns=job.needed)
             log("joined", run=run)
-            loaded = self._loaded = _Loaded(
-                run, job.to_message(JobMessage()), content.digest(), Answers(records)
-            )
+            loaded = self._loaded = _Loaded(run, job.to_message(), content.digest(), Answers(records))
         return loaded
 
     def _receive(self, run: str, delivery: Deliver, records: Records) -> None:
@@ -148,4 +148,4 @@ def run_site(kit: Kit, state: Path, data: Path, page: Page) -> NoReturn:
     SitePolicy.read(kit.folder / POLICY)
     site = Site(kit, state, data, page)
     log("ready", role="client", name=kit.name)
-    site.serve(SumsLink(Link(kit, "coordinator")))
+    site.serve(SumsLink(Link(kit, "coordinator"), TrainJob.features_known()))

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from evenhand_core.documents import Document
+from evenhand_core.options import Option, amount, amounts
 
 MAX_COMMUNITIES = 500
 MAX_GROUPS = 16
@@ -18,26 +19,45 @@ _one_or_more = BeforeValidator(lambda value: [value] if isinstance(value, str | 
 Texts = Annotated[tuple[Text, ...], _one_or_more]
 
 
+def _money(help: str) -> Option:
+    return Option("DOLLARS", help, parse=amount)
+
+
 class Question(Document):
     """All that a community is asked. Its file has one row per resident."""
 
-    income: Text
-    """The column of yearly income: the household's if `household_size` is given, else the person's."""
+    income: Annotated[Text, Option("COLUMN", "Yearly income.")]
+    """The household's if `household_size` is given, else the person's."""
     poverty_line: Annotated[
-        tuple[Annotated[float, Field(ge=1, le=1e9)], ...], _one_or_more, Field(min_length=1, max_length=20)
+        tuple[Annotated[float, Field(ge=1, le=1e9)], ...],
+        _one_or_more,
+        Field(min_length=1, max_length=20),
+        Option("DOLLARS", "One, or a list for households of 1,2,3... people.", parse=amounts),
     ]
-    """One line, or one for each household size from 1. Each further member adds the last step again."""
-    household_size: Text | None = None
-    sensitive: Text | None = None
-    advantaged: Annotated[Texts, Field(max_length=100)] = ()
+    """Each member beyond the listed sizes adds the last step again."""
+    household_size: Annotated[Text | None, Option("COLUMN", "With it, income is the whole household's.")] = (
+        None
+    )
+    sensitive: Annotated[
+        Text | None, Option("COLUMN", "The attribute whose majority classes a community.")
+    ] = None
+    advantaged: Annotated[
+        Texts, Field(max_length=100), Option("VALUE", "Its advantaged value. Repeatable.")
+    ] = ()
     """The values of `sensitive` that together make the advantaged group."""
-    groups: Annotated[Texts, Field(max_length=MAX_GROUPS - 2)] = ()
+    groups: Annotated[
+        Texts,
+        Field(max_length=MAX_GROUPS - 2),
+        Option("VALUE", "Another value to model. Repeatable.", "--group"),
+    ] = ()
     """Further values that the generator keeps apart. The remaining ones are "other"."""
-    weight: Text | None = None
-    max_weight: Annotated[float, Field(ge=1e-3, le=1e6)] | None = None
-    """The public cap on one row's weight, which sets the size of the noise."""
-    epsilon: Annotated[float, Field(ge=1e-3, le=100)] = 1.0
-    no_privacy: bool = False
+    weight: Annotated[Text | None, Option("COLUMN", "Survey weights.")] = None
+    max_weight: Annotated[float | None, Field(ge=1e-3, le=1e6), Option("X", "The public cap on weights.")] = (
+        None
+    )
+    """It sets the size of the noise."""
+    epsilon: Annotated[float, Field(ge=1e-3, le=100), Option("X", "The privacy to spend.")] = 1.0
+    no_privacy: Annotated[bool, Option("", "Release generators without noise.")] = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -80,24 +100,40 @@ class Question(Document):
 class Terms(Document):
     """How the budget is divided. Changing them costs no privacy."""
 
-    budget: Budget
-    rule: Rule = "proportional"
-    max_gap_per_resident: Dollars | None = None
-    fairness_lambda: Annotated[float, Field(ge=0)] | None = None
-    """The paper's λ: the price of one dollar per resident of gap."""
-    two_sided: bool = False
-    disadvantaged: Texts = ()
-    """The city's own list of communities, in place of classing each by its majority."""
-    floor: Dollars | None = None
-    cap: Dollars | None = None
-    floor_share: Annotated[float, Field(ge=0, le=2)] | None = None
-    """No community gets less than this share of its `last_year` grant."""
+    budget: Annotated[Budget, _money("The money to divide.")]
+    rule: Annotated[Rule, Option("RULE", "proportional, or the paper's least-squares.")] = "proportional"
+    max_gap_per_resident: Annotated[
+        Dollars | None, _money("How much more per resident advantaged communities may get.")
+    ] = None
+    fairness_lambda: Annotated[
+        float | None, Field(ge=0), Option("X", "The paper's weight on the gap.", "--lambda")
+    ] = None
+    """The price of one dollar per resident of gap."""
+    two_sided: Annotated[
+        bool, Option("", "Let parity take from disadvantaged communities too.", "--two-sided/--one-sided")
+    ] = False
+    disadvantaged: Annotated[
+        Texts, Option("COMMUNITY", "Your own list, in place of majorities. Repeatable.")
+    ] = ()
+    floor: Annotated[Dollars | None, _money("The least that each community gets.")] = None
+    cap: Annotated[Dollars | None, _money("The most that each community gets.")] = None
+    floor_share: Annotated[
+        float | None, Field(ge=0, le=2), Option("SHARE", "A floor as a share of last_year, such as 0.9.")
+    ] = None
     floors: dict[Text, Dollars] = Field(default_factory=dict)
     caps: dict[Text, Dollars] = Field(default_factory=dict)
     last_year: dict[Text, Dollars] = Field(default_factory=dict)
-    compare_budgets: Annotated[tuple[Budget, ...], _one_or_more, Field(max_length=8)] = ()
-    max_unmet: Annotated[float, Field(ge=0, le=1)] | None = None
-    """Also find the least budget that leaves at most this share of need unmet."""
+    compare_budgets: Annotated[
+        tuple[Budget, ...],
+        _one_or_more,
+        Field(max_length=8),
+        Option("DOLLARS,...", "Draw the front for these budgets too.", "--compare-budget", amounts),
+    ] = ()
+    max_unmet: Annotated[
+        float | None,
+        Field(ge=0, le=1),
+        Option("SHARE", "Find the least budget that meets the gap and leaves this unmet."),
+    ] = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -114,8 +150,8 @@ class PlanJob(Document):
     """Who takes part. Empty means every community of the federation."""
     residents: Question
     allocation: Terms
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    """Seeds the simulation behind the intervals. It never reaches a community."""
+    seed: Annotated[int, Field(ge=0, lt=2**32), Option("N", "Seeds the intervals, never the noise.")] = 0
+    """It never reaches a community."""
     allow_no_advantaged: bool = False
     """Go on even if the advantaged group seems empty everywhere, which usually means a mistyped name."""
     wait_seconds: Annotated[float, Field(gt=0, le=7 * 86400)] = 600.0

@@ -18,6 +18,7 @@ from evenhand_core.service.logs import log, shareable
 from evenhand_core.service.members import Membership
 from evenhand_core.service.operator_api import OperatorApi
 from evenhand_core.service.queue import JobQueue
+from evenhand_core.service.versions import support_for
 from evenhand_proto.v1.operator_pb2 import Job, JobStatus
 from evenhand_proto.v1.operator_pb2_grpc import add_OperatorServicer_to_server
 
@@ -79,8 +80,8 @@ class RunningJob:
 class Hub:
     """Add the role's own servicers to `server`, then call `serve`."""
 
-    def __init__(self, kit: Kit, role: HubRole, state: Path) -> None:
-        self.kit, self.role = kit, role
+    def __init__(self, kit: Kit, role: HubRole, state: Path, features: Collection[str]) -> None:
+        self.kit, self.role, self._support = kit, role, support_for(features)
         self.members = Membership(kit.folder / MEMBERS)
         self.queue = JobQueue(state)
         self.server = grpc.server(ThreadPoolExecutor(MAX_CALLS), options=_SERVER)
@@ -92,7 +93,9 @@ class Hub:
         run: Callable[[RunningJob], Mapping[str, bytes]],
     ) -> NoReturn:
         """`admit` validates and completes a submitted job; `run` turns one into the files of its result."""
-        add_OperatorServicer_to_server(OperatorApi(self.members, self.queue, admit), self.server)
+        add_OperatorServicer_to_server(
+            OperatorApi(self.members, self.queue, admit, self._support), self.server
+        )
         health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), self.server)
         port = self._bind(listening.address or f"[::]:{host_and_port(self.kit.address(self.role))[1]}")
         if listening.metrics:

@@ -9,7 +9,9 @@ from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.service.link import POLL_SECONDS
 from evenhand_core.service.members import Membership
 from evenhand_core.service.queue import JobQueue
+from evenhand_core.service.versions import require_protocol
 from evenhand_proto.v1 import operator_pb2 as pb
+from evenhand_proto.v1.documents_pb2 import Support
 from evenhand_proto.v1.operator_pb2_grpc import OperatorServicer
 
 CHUNK_BYTES = 1 << 20
@@ -27,8 +29,10 @@ def refusals(context: grpc.ServicerContext) -> Iterator[None]:
 
 
 class OperatorApi(OperatorServicer):
-    def __init__(self, members: Membership, queue: JobQueue, admit: Callable[[pb.Job], pb.Job]) -> None:
-        self._members, self._queue, self._admit = members, queue, admit
+    def __init__(
+        self, members: Membership, queue: JobQueue, admit: Callable[[pb.Job], pb.Job], support: Support
+    ) -> None:
+        self._members, self._queue, self._admit, self._support = members, queue, admit, support
 
     @contextmanager
     def _for_operator(self, context: grpc.ServicerContext) -> Iterator[None]:
@@ -38,10 +42,11 @@ class OperatorApi(OperatorServicer):
 
     def Hello(self, request: pb.HelloRequest, context: grpc.ServicerContext) -> pb.Greeting:
         caller = self._members.caller(context)
-        return pb.Greeting(name=caller.name, role=caller.role)
+        return pb.Greeting(name=caller.name, role=caller.role, support=self._support)
 
     def Submit(self, request: pb.Submission, context: grpc.ServicerContext) -> pb.JobStatus:
         with self._for_operator(context):
+            require_protocol(request.protocol, "the operator", "this service")
             if not request.token:
                 raise InputError("A submission needs a token.")
             return self._queue.status(self._queue.submit(self._admit(request.job), request.token))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from evenhand_core.errors import EvenhandError, InputError, RefusedError, StoppedError
+from evenhand_core.service.format1 import migrate_queue
 from evenhand_core.service.logs import log
 from evenhand_core.service.state import Database
 from evenhand_proto.v1.operator_pb2 import Job, JobStatus
@@ -23,7 +24,7 @@ CREATE TABLE IF NOT EXISTS files (id TEXT, name TEXT, content BLOB, PRIMARY KEY 
 
 class JobQueue:
     def __init__(self, state: Path) -> None:
-        self._database = Database(state / "jobs.sqlite", _SCHEMA)
+        self._database = Database(state / "jobs.sqlite", _SCHEMA, [migrate_queue])
         self._changed = threading.Condition()
         self._progress: dict[str, JobStatus] = {}
 

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from evenhand_core.service.link import CALL_SECONDS, Link
 from evenhand_core.service.logs import log, shareable
+from evenhand_core.service.versions import support_for
 from evenhand_proto.v1 import sums_pb2 as pb
 from evenhand_proto.v1.sums_pb2_grpc import SumsStub
 
@@ -20,14 +21,15 @@ def parts(step: pb.StepId, words: memoryview, envelope: pb.Envelope | None = Non
 
 
 class SumsLink:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, features: Iterable[str] = ()) -> None:
+        self._poll = pb.Poll(support=support_for(features))
         self._link, self._stub = link, SumsStub(link.channel)
 
     def next_step(self) -> pb.Step:
-        return self._await(lambda: self._stub.NextStep(pb.Poll(), timeout=CALL_SECONDS))
+        return self._await(lambda: self._stub.NextStep(self._poll, timeout=CALL_SECONDS))
 
     def next_unmasking(self) -> pb.Unmasking:
-        return self._await(lambda: self._stub.NextUnmasking(pb.Poll(), timeout=CALL_SECONDS))
+        return self._await(lambda: self._stub.NextUnmasking(self._poll, timeout=CALL_SECONDS))
 
     def send_share(self, step: pb.StepId, envelope: pb.Envelope, words: memoryview) -> None:
         self._link.call(lambda: self._stub.SendShare(parts(step, words, envelope), timeout=CALL_SECONDS))

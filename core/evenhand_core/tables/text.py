@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
+from typing import Annotated
 
 from evenhand_core.errors import InputError
+from evenhand_core.options import Option, comma_separated
 
 MISSING = frozenset({"", "?"})
 """Folded cells that are missing in every column."""
@@ -30,18 +32,16 @@ _SCIENTIFIC = re.compile(r"-?[0-9](?:\.[0-9]+)?e[+-][0-9]{1,2}")
 class ReadOptions:
     """What a file cannot say about itself."""
 
-    columns: tuple[str, ...] = ()
-    """The header of a file that has none."""
-    missing: tuple[str, ...] = ()
-    """More cells that mean "no value", in any column."""
-    decimal: str | None = None
-    """The decimal mark, "." or ",", for a column in which every value could be read both ways."""
-    day_first: bool | None = None
-    """Whether 01/02/2024 is in February, for a column in which every date could be read both ways."""
-    encoding: str | None = None
-    """The encoding of a text file, if not UTF-8."""
-    sheet: str | None = None
-    """The sheet of a workbook that has several."""
+    columns: Annotated[
+        tuple[str, ...], Option("A,B,...", "Header for a file that has none.", parse=comma_separated)
+    ] = ()
+    missing: Annotated[tuple[str, ...], Option("TEXT", 'A cell that means "no value". Repeatable.')] = ()
+    decimal: Annotated[str | None, Option(".|,", "Decimal mark, where 1,234 is ambiguous.")] = None
+    day_first: Annotated[
+        bool | None, Option("", "Order, where 01/02/2024 is ambiguous.", "--day-first/--month-first")
+    ] = None
+    encoding: Annotated[str | None, Option("NAME", "Text encoding, if not UTF-8.")] = None
+    sheet: Annotated[str | None, Option("NAME", "Sheet of a workbook that has several.")] = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -2,11 +2,12 @@
 
 import math
 from itertools import pairwise, product
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evenhand_core.documents import Document
+from evenhand_core.options import Option
 from evenhand_core.tables.text import fold
 
 MAX_COLUMNS = 500
@@ -25,6 +26,7 @@ def _as_typed(word: object) -> object:
 Method = Literal["fairtrade", "fedavg", "ff-smote", "agnostic-fair", "fedfb", "fairfed"]
 NotionName = Literal["demographic-parity", "equal-opportunity", "equalized-odds", "face"]
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(lambda it: it if isinstance(it, list | tuple) else [it])]
 
 
 def _repeated(values: tuple[str, ...] | list[str]) -> list[str]:
@@ -69,18 +71,25 @@ class Settings(Document):
     """What a job and the file that it is written in have in common."""
 
     kind: Literal["train"] = "train"
-    label: str
-    positive: Text
-    negative: tuple[Text, ...] = ()
-    """The label's other values. A site refuses a label that is in neither list."""
-    favorable: Text | None = None
-    """The outcome that people want, if it is not the positive one."""
-    method: Annotated[Method, BeforeValidator(_as_typed)] = "fairtrade"
-    notion: Annotated[NotionName, BeforeValidator(_as_typed)] = "demographic-parity"
-    max_gap: float = Field(0.01, gt=0, le=1)
-    cost_ratio: float | None = Field(None, ge=1e-3, le=1e3)
-    """What a missed positive costs, in false alarms. Without it, both classes count equally."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    label: Annotated[str, Option("COLUMN", "The column to predict.")]
+    positive: Annotated[Text, Option("VALUE", "The label's value that counts as 1.")]
+    negative: Annotated[Texts, Option("VALUE", "The values that count as 0, if several. Repeatable.")] = ()
+    """A site refuses a label that is neither positive nor one of these."""
+    favorable: Annotated[
+        Text | None, Option("VALUE", "The outcome that people want, if not the positive one.")
+    ] = None
+    method: Annotated[Method, BeforeValidator(_as_typed), Option("NAME", ", ".join(get_args(Method)))] = (
+        "fairtrade"
+    )
+    notion: Annotated[
+        NotionName, BeforeValidator(_as_typed), Option("NAME", ", ".join(get_args(NotionName)))
+    ] = "demographic-parity"
+    max_gap: Annotated[float, Field(gt=0, le=1), Option("X", "The largest gap you accept.")] = 0.01
+    cost_ratio: Annotated[
+        float | None, Field(ge=1e-3, le=1e3), Option("X", "The cost of a missed positive, in false alarms.")
+    ] = None
+    """Without it, both classes count equally."""
+    seed: Annotated[int, Field(ge=0, lt=2**32), Option("N", "Seeds training, never masks or keys.")] = 0
     missing: tuple[str, ...] = ()
     """More cells that mean "no value"."""
     sites: tuple[str, ...] = Field((), max_length=MAX_SITES)

@@ -4,7 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
-from evenhand_proto.v1 import planning_pb2 as _planning_pb2
+from evenhand_proto.v1 import documents_pb2 as _documents_pb2
 from evenhand_proto.v1 import training_pb2 as _training_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -29,17 +29,21 @@ class Job(_message.Message):
     AUDIT_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def train(self) -> _training_pb2.TrainJob: ...
+    def train(self) -> _documents_pb2.Document:
+        """An evenhand_core.training.job.TrainJob."""
+
     @_builtins.property
     def audit(self) -> _training_pb2.AuditJob: ...
     @_builtins.property
-    def plan(self) -> _planning_pb2.PlanJob: ...
+    def plan(self) -> _documents_pb2.Document:
+        """An evenhand_core.planning.job.PlanJob."""
+
     def __init__(
         self,
         *,
-        train: _training_pb2.TrainJob | None = ...,
+        train: _documents_pb2.Document | None = ...,
         audit: _training_pb2.AuditJob | None = ...,
-        plan: _planning_pb2.PlanJob | None = ...,
+        plan: _documents_pb2.Document | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "kind", b"kind", "plan", b"plan", "train", b"train"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -57,8 +61,10 @@ class Submission(_message.Message):
 
     JOB_FIELD_NUMBER: _builtins.int
     TOKEN_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
     token: _builtins.str
     """Submissions with one token are one submission."""
+    protocol: _builtins.int
     @_builtins.property
     def job(self) -> Global___Job: ...
     def __init__(
@@ -66,10 +72,11 @@ class Submission(_message.Message):
         *,
         job: Global___Job | None = ...,
         token: _builtins.str = ...,
+        protocol: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "protocol", b"protocol", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -159,17 +166,21 @@ class Greeting(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
+    SUPPORT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     role: _builtins.str
+    @_builtins.property
+    def support(self) -> _documents_pb2.Support: ...
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         role: _builtins.str = ...,
+        support: _documents_pb2.Support | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["support", b"support"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "role", b"role", "support", b"support"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,41 +22,24 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from evenhand_proto.v1 import documents_pb2 as evenhand__proto_dot_v1_dot_documents__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/planning.proto\x12\x0b\x65venhand.v1\"\x1e\n\x07Receipt\x12\x13\n\x0bgranted_job\x18\x01 \x01(\t\"_\n\x06Notice\x12\x0b\n\x03job\x18\x01 \x01(\t\x12)\n\x08question\x18\x02 \x01(\x0b\x32\x15.evenhand.v1.QuestionH\x00\x12\x15\n\x0bgrant_cents\x18\x03 \x01(\x04H\x00\x42\x06\n\x04kind\"F\n\x07Release\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x13\n\tgenerator\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07refusal\x18\x03 \x01(\tH\x00\x42\x06\n\x04kind\"\x08\n\x06Pushed\"\xe3\x01\n\x07PlanJob\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x13\n\x0b\x63ommunities\x18\x02 \x03(\t\x12(\n\tresidents\x18\x03 \x01(\x0b\x32\x15.evenhand.v1.Question\x12&\n\nallocation\x18\x04 \x01(\x0b\x32\x12.evenhand.v1.Terms\x12\x11\n\x04seed\x18\x05 \x01(\rH\x00\x88\x01\x01\x12\x19\n\x0cwait_seconds\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x1b\n\x13\x61llow_no_advantaged\x18\x07 \x01(\x08\x42\x07\n\x05_seedB\x0f\n\r_wait_seconds\"\xa8\x02\n\x08Question\x12\x0e\n\x06income\x18\x01 \x01(\t\x12\x14\n\x0cpoverty_line\x18\x02 \x03(\x01\x12\x1b\n\x0ehousehold_size\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\x16\n\tsensitive\x18\x04 \x01(\tH\x01\x88\x01\x01\x12\x12\n\nadvantaged\x18\x05 \x03(\t\x12\x0e\n\x06groups\x18\x06 \x03(\t\x12\x13\n\x06weight\x18\x07 \x01(\tH\x02\x88\x01\x01\x12\x17\n\nmax_weight\x18\x08 \x01(\x01H\x03\x88\x01\x01\x12\x14\n\x07\x65psilon\x18\t \x01(\x01H\x04\x88\x01\x01\x12\x12\n\nno_privacy\x18\n \x01(\x08\x42\x11\n\x0f_household_sizeB\x0c\n\n_sensitiveB\t\n\x07_weightB\r\n\x0b_max_weightB\n\n\x08_epsilon\"\xfc\x04\n\x05Terms\x12\x0e\n\x06\x62udget\x18\x01 \x01(\x01\x12\x0c\n\x04rule\x18\x02 \x01(\t\x12!\n\x14max_gap_per_resident\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x1c\n\x0f\x66\x61irness_lambda\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\ttwo_sided\x18\x05 \x01(\x08\x12\x15\n\rdisadvantaged\x18\x06 \x03(\t\x12\x12\n\x05\x66loor\x18\x07 \x01(\x01H\x02\x88\x01\x01\x12\x10\n\x03\x63\x61p\x18\x08 \x01(\x01H\x03\x88\x01\x01\x12\x18\n\x0b\x66loor_share\x18\t \x01(\x01H\x04\x88\x01\x01\x12.\n\x06\x66loors\x18\n \x03(\x0b\x32\x1e.evenhand.v1.Terms.FloorsEntry\x12*\n\x04\x63\x61ps\x18\x0b \x03(\x0b\x32\x1c.evenhand.v1.Terms.CapsEntry\x12\x33\n\tlast_year\x18\x0c \x03(\x0b\x32 .evenhand.v1.Terms.LastYearEntry\x12\x17\n\x0f\x63ompare_budgets\x18\r \x03(\x01\x12\x16\n\tmax_unmet\x18\x0e \x01(\x01H\x05\x88\x01\x01\x1a-\n\x0b\x46loorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a+\n\tCapsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a/\n\rLastYearEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x17\n\x15_max_gap_per_residentB\x12\n\x10_fairness_lambdaB\x08\n\x06_floorB\x06\n\x04_capB\x0e\n\x0c_floor_shareB\x0c\n\n_max_unmet2q\n\x08Planning\x12\x32\n\x05\x41wait\x12\x14.evenhand.v1.Receipt\x1a\x13.evenhand.v1.Notice\x12\x31\n\x04Push\x12\x14.evenhand.v1.Release\x1a\x13.evenhand.v1.Pushedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/planning.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\"E\n\x07Receipt\x12\x13\n\x0bgranted_job\x18\x01 \x01(\t\x12%\n\x07support\x18\x02 \x01(\x0b\x32\x14.evenhand.v1.Support\"w\n\x06Notice\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x10\n\x08protocol\x18\x05 \x01(\r\x12)\n\x08question\x18\x04 \x01(\x0b\x32\x15.evenhand.v1.DocumentH\x00\x12\x15\n\x0bgrant_cents\x18\x03 \x01(\x04H\x00\x42\x06\n\x04kindJ\x04\x08\x02\x10\x03\"F\n\x07Release\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x13\n\tgenerator\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07refusal\x18\x03 \x01(\tH\x00\x42\x06\n\x04kind\"\x08\n\x06Pushed2q\n\x08Planning\x12\x32\n\x05\x41wait\x12\x14.evenhand.v1.Receipt\x1a\x13.evenhand.v1.Notice\x12\x31\n\x04Push\x12\x14.evenhand.v1.Release\x1a\x13.evenhand.v1.Pushedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'evenhand_proto.v1.planning_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TERMS_FLOORSENTRY']._loaded_options = None
-  _globals['_TERMS_FLOORSENTRY']._serialized_options = b'8\001'
-  _globals['_TERMS_CAPSENTRY']._loaded_options = None
-  _globals['_TERMS_CAPSENTRY']._serialized_options = b'8\001'
-  _globals['_TERMS_LASTYEARENTRY']._loaded_options = None
-  _globals['_TERMS_LASTYEARENTRY']._serialized_options = b'8\001'
-  _globals['_RECEIPT']._serialized_start=49
-  _globals['_RECEIPT']._serialized_end=79
-  _globals['_NOTICE']._serialized_start=81
-  _globals['_NOTICE']._serialized_end=176
-  _globals['_RELEASE']._serialized_start=178
-  _globals['_RELEASE']._serialized_end=248
-  _globals['_PUSHED']._serialized_start=250
-  _globals['_PUSHED']._serialized_end=258
-  _globals['_PLANJOB']._serialized_start=261
-  _globals['_PLANJOB']._serialized_end=488
-  _globals['_QUESTION']._serialized_start=491
-  _globals['_QUESTION']._serialized_end=787
-  _globals['_TERMS']._serialized_start=790
-  _globals['_TERMS']._serialized_end=1426
-  _globals['_TERMS_FLOORSENTRY']._serialized_start=1194
-  _globals['_TERMS_FLOORSENTRY']._serialized_end=1239
-  _globals['_TERMS_CAPSENTRY']._serialized_start=1241
-  _globals['_TERMS_CAPSENTRY']._serialized_end=1284
-  _globals['_TERMS_LASTYEARENTRY']._serialized_start=1286
-  _globals['_TERMS_LASTYEARENTRY']._serialized_end=1333
-  _globals['_PLANNING']._serialized_start=1428
-  _globals['_PLANNING']._serialized_end=1541
+  _globals['_RECEIPT']._serialized_start=84
+  _globals['_RECEIPT']._serialized_end=153
+  _globals['_NOTICE']._serialized_start=155
+  _globals['_NOTICE']._serialized_end=274
+  _globals['_RELEASE']._serialized_start=276
+  _globals['_RELEASE']._serialized_end=346
+  _globals['_PUSHED']._serialized_start=348
+  _globals['_PUSHED']._serialized_end=356
+  _globals['_PLANNING']._serialized_start=358
+  _globals['_PLANNING']._serialized_end=471
 # @@protoc_insertion_point(module_scope)

@@ -3,10 +3,9 @@
 isort:skip_file
 """
 
-from collections import abc as _abc
+from evenhand_proto.v1 import documents_pb2 as _documents_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -23,16 +22,20 @@ class Receipt(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     GRANTED_JOB_FIELD_NUMBER: _builtins.int
+    SUPPORT_FIELD_NUMBER: _builtins.int
     granted_job: _builtins.str
     """The job of the last grant that the community recorded, if any."""
+    @_builtins.property
+    def support(self) -> _documents_pb2.Support: ...
     def __init__(
         self,
         *,
         granted_job: _builtins.str = ...,
+        support: _documents_pb2.Support | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["support", b"support"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["granted_job", b"granted_job"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["granted_job", b"granted_job", "support", b"support"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -43,22 +46,27 @@ class Notice(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     JOB_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     GRANT_CENTS_FIELD_NUMBER: _builtins.int
     job: _builtins.str
+    protocol: _builtins.int
     grant_cents: _builtins.int
     @_builtins.property
-    def question(self) -> Global___Question: ...
+    def question(self) -> _documents_pb2.Document:
+        """An evenhand_core.planning.job.Question: all that a community is asked."""
+
     def __init__(
         self,
         *,
         job: _builtins.str = ...,
-        question: Global___Question | None = ...,
+        protocol: _builtins.int = ...,
+        question: _documents_pb2.Document | None = ...,
         grant_cents: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["grant_cents", b"grant_cents", "kind", b"kind", "question", b"question"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grant_cents", b"grant_cents", "job", b"job", "kind", b"kind", "question", b"question"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grant_cents", b"grant_cents", "job", b"job", "kind", b"kind", "protocol", b"protocol", "question", b"question"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["question", "grant_cents"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
@@ -109,270 +117,3 @@ class Pushed(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Pushed: _TypeAlias = Pushed  # noqa: Y015
-
-@_typing.final
-class PlanJob(_message.Message):
-    """PlanJob, Question and Terms mirror evenhand_core.planning.job, which documents each field."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    KIND_FIELD_NUMBER: _builtins.int
-    COMMUNITIES_FIELD_NUMBER: _builtins.int
-    RESIDENTS_FIELD_NUMBER: _builtins.int
-    ALLOCATION_FIELD_NUMBER: _builtins.int
-    SEED_FIELD_NUMBER: _builtins.int
-    WAIT_SECONDS_FIELD_NUMBER: _builtins.int
-    ALLOW_NO_ADVANTAGED_FIELD_NUMBER: _builtins.int
-    kind: _builtins.str
-    seed: _builtins.int
-    wait_seconds: _builtins.float
-    allow_no_advantaged: _builtins.bool
-    @_builtins.property
-    def communities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def residents(self) -> Global___Question: ...
-    @_builtins.property
-    def allocation(self) -> Global___Terms: ...
-    def __init__(
-        self,
-        *,
-        kind: _builtins.str = ...,
-        communities: _abc.Iterable[_builtins.str] | None = ...,
-        residents: Global___Question | None = ...,
-        allocation: Global___Terms | None = ...,
-        seed: _builtins.int | None = ...,
-        wait_seconds: _builtins.float | None = ...,
-        allow_no_advantaged: _builtins.bool = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_wait_seconds", b"_wait_seconds", "allocation", b"allocation", "residents", b"residents", "seed", b"seed", "wait_seconds", b"wait_seconds"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_wait_seconds", b"_wait_seconds", "allocation", b"allocation", "allow_no_advantaged", b"allow_no_advantaged", "communities", b"communities", "kind", b"kind", "residents", b"residents", "seed", b"seed", "wait_seconds", b"wait_seconds"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
-    _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
-    _WhichOneofReturnType__wait_seconds: _TypeAlias = _typing.Literal["wait_seconds"]  # noqa: Y015
-    _WhichOneofArgType__wait_seconds: _TypeAlias = _typing.Literal["_wait_seconds", b"_wait_seconds"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__wait_seconds) -> _WhichOneofReturnType__wait_seconds | None: ...
-
-Global___PlanJob: _TypeAlias = PlanJob  # noqa: Y015
-
-@_typing.final
-class Question(_message.Message):
-    """All that a community is asked."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    INCOME_FIELD_NUMBER: _builtins.int
-    POVERTY_LINE_FIELD_NUMBER: _builtins.int
-    HOUSEHOLD_SIZE_FIELD_NUMBER: _builtins.int
-    SENSITIVE_FIELD_NUMBER: _builtins.int
-    ADVANTAGED_FIELD_NUMBER: _builtins.int
-    GROUPS_FIELD_NUMBER: _builtins.int
-    WEIGHT_FIELD_NUMBER: _builtins.int
-    MAX_WEIGHT_FIELD_NUMBER: _builtins.int
-    EPSILON_FIELD_NUMBER: _builtins.int
-    NO_PRIVACY_FIELD_NUMBER: _builtins.int
-    income: _builtins.str
-    household_size: _builtins.str
-    sensitive: _builtins.str
-    weight: _builtins.str
-    max_weight: _builtins.float
-    epsilon: _builtins.float
-    no_privacy: _builtins.bool
-    @_builtins.property
-    def poverty_line(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
-    @_builtins.property
-    def advantaged(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def groups(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    def __init__(
-        self,
-        *,
-        income: _builtins.str = ...,
-        poverty_line: _abc.Iterable[_builtins.float] | None = ...,
-        household_size: _builtins.str | None = ...,
-        sensitive: _builtins.str | None = ...,
-        advantaged: _abc.Iterable[_builtins.str] | None = ...,
-        groups: _abc.Iterable[_builtins.str] | None = ...,
-        weight: _builtins.str | None = ...,
-        max_weight: _builtins.float | None = ...,
-        epsilon: _builtins.float | None = ...,
-        no_privacy: _builtins.bool = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_household_size", b"_household_size", "_max_weight", b"_max_weight", "_sensitive", b"_sensitive", "_weight", b"_weight", "epsilon", b"epsilon", "household_size", b"household_size", "max_weight", b"max_weight", "sensitive", b"sensitive", "weight", b"weight"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon", "_household_size", b"_household_size", "_max_weight", b"_max_weight", "_sensitive", b"_sensitive", "_weight", b"_weight", "advantaged", b"advantaged", "epsilon", b"epsilon", "groups", b"groups", "household_size", b"household_size", "income", b"income", "max_weight", b"max_weight", "no_privacy", b"no_privacy", "poverty_line", b"poverty_line", "sensitive", b"sensitive", "weight", b"weight"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
-    _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015
-    _WhichOneofReturnType__household_size: _TypeAlias = _typing.Literal["household_size"]  # noqa: Y015
-    _WhichOneofArgType__household_size: _TypeAlias = _typing.Literal["_household_size", b"_household_size"]  # noqa: Y015
-    _WhichOneofReturnType__max_weight: _TypeAlias = _typing.Literal["max_weight"]  # noqa: Y015
-    _WhichOneofArgType__max_weight: _TypeAlias = _typing.Literal["_max_weight", b"_max_weight"]  # noqa: Y015
-    _WhichOneofReturnType__sensitive: _TypeAlias = _typing.Literal["sensitive"]  # noqa: Y015
-    _WhichOneofArgType__sensitive: _TypeAlias = _typing.Literal["_sensitive", b"_sensitive"]  # noqa: Y015
-    _WhichOneofReturnType__weight: _TypeAlias = _typing.Literal["weight"]  # noqa: Y015
-    _WhichOneofArgType__weight: _TypeAlias = _typing.Literal["_weight", b"_weight"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__epsilon) -> _WhichOneofReturnType__epsilon | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__household_size) -> _WhichOneofReturnType__household_size | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_weight) -> _WhichOneofReturnType__max_weight | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__sensitive) -> _WhichOneofReturnType__sensitive | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__weight) -> _WhichOneofReturnType__weight | None: ...
-
-Global___Question: _TypeAlias = Question  # noqa: Y015
-
-@_typing.final
-class Terms(_message.Message):
-    """How the budget is divided. Communities never see it."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    @_typing.final
-    class FloorsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.float
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.float = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    @_typing.final
-    class CapsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.float
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.float = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    @_typing.final
-    class LastYearEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.float
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.float = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    BUDGET_FIELD_NUMBER: _builtins.int
-    RULE_FIELD_NUMBER: _builtins.int
-    MAX_GAP_PER_RESIDENT_FIELD_NUMBER: _builtins.int
-    FAIRNESS_LAMBDA_FIELD_NUMBER: _builtins.int
-    TWO_SIDED_FIELD_NUMBER: _builtins.int
-    DISADVANTAGED_FIELD_NUMBER: _builtins.int
-    FLOOR_FIELD_NUMBER: _builtins.int
-    CAP_FIELD_NUMBER: _builtins.int
-    FLOOR_SHARE_FIELD_NUMBER: _builtins.int
-    FLOORS_FIELD_NUMBER: _builtins.int
-    CAPS_FIELD_NUMBER: _builtins.int
-    LAST_YEAR_FIELD_NUMBER: _builtins.int
-    COMPARE_BUDGETS_FIELD_NUMBER: _builtins.int
-    MAX_UNMET_FIELD_NUMBER: _builtins.int
-    budget: _builtins.float
-    rule: _builtins.str
-    max_gap_per_resident: _builtins.float
-    fairness_lambda: _builtins.float
-    two_sided: _builtins.bool
-    floor: _builtins.float
-    cap: _builtins.float
-    floor_share: _builtins.float
-    max_unmet: _builtins.float
-    @_builtins.property
-    def disadvantaged(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def floors(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
-    @_builtins.property
-    def caps(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
-    @_builtins.property
-    def last_year(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
-    @_builtins.property
-    def compare_budgets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
-    def __init__(
-        self,
-        *,
-        budget: _builtins.float = ...,
-        rule: _builtins.str = ...,
-        max_gap_per_resident: _builtins.float | None = ...,
-        fairness_lambda: _builtins.float | None = ...,
-        two_sided: _builtins.bool = ...,
-        disadvantaged: _abc.Iterable[_builtins.str] | None = ...,
-        floor: _builtins.float | None = ...,
-        cap: _builtins.float | None = ...,
-        floor_share: _builtins.float | None = ...,
-        floors: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
-        caps: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
-        last_year: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
-        compare_budgets: _abc.Iterable[_builtins.float] | None = ...,
-        max_unmet: _builtins.float | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cap", b"_cap", "_fairness_lambda", b"_fairness_lambda", "_floor", b"_floor", "_floor_share", b"_floor_share", "_max_gap_per_resident", b"_max_gap_per_resident", "_max_unmet", b"_max_unmet", "cap", b"cap", "fairness_lambda", b"fairness_lambda", "floor", b"floor", "floor_share", b"floor_share", "max_gap_per_resident", b"max_gap_per_resident", "max_unmet", b"max_unmet"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cap", b"_cap", "_fairness_lambda", b"_fairness_lambda", "_floor", b"_floor", "_floor_share", b"_floor_share", "_max_gap_per_resident", b"_max_gap_per_resident", "_max_unmet", b"_max_unmet", "budget", b"budget", "cap", b"cap", "caps", b"caps", "compare_budgets", b"compare_budgets", "disadvantaged", b"disadvantaged", "fairness_lambda", b"fairness_lambda", "floor", b"floor", "floor_share", b"floor_share", "floors", b"floors", "last_year", b"last_year", "max_gap_per_resident", b"max_gap_per_resident", "max_unmet", b"max_unmet", "rule", b"rule", "two_sided", b"two_sided"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__cap: _TypeAlias = _typing.Literal["cap"]  # noqa: Y015
-    _WhichOneofArgType__cap: _TypeAlias = _typing.Literal["_cap", b"_cap"]  # noqa: Y015
-    _WhichOneofReturnType__fairness_lambda: _TypeAlias = _typing.Literal["fairness_lambda"]  # noqa: Y015
-    _WhichOneofArgType__fairness_lambda: _TypeAlias = _typing.Literal["_fairness_lambda", b"_fairness_lambda"]  # noqa: Y015
-    _WhichOneofReturnType__floor: _TypeAlias = _typing.Literal["floor"]  # noqa: Y015
-    _WhichOneofArgType__floor: _TypeAlias = _typing.Literal["_floor", b"_floor"]  # noqa: Y015
-    _WhichOneofReturnType__floor_share: _TypeAlias = _typing.Literal["floor_share"]  # noqa: Y015
-    _WhichOneofArgType__floor_share: _TypeAlias = _typing.Literal["_floor_share", b"_floor_share"]  # noqa: Y015
-    _WhichOneofReturnType__max_gap_per_resident: _TypeAlias = _typing.Literal["max_gap_per_resident"]  # noqa: Y015
-    _WhichOneofArgType__max_gap_per_resident: _TypeAlias = _typing.Literal["_max_gap_per_resident", b"_max_gap_per_resident"]  # noqa: Y015
-    _WhichOneofReturnType__max_unmet: _TypeAlias = _typing.Literal["max_unmet"]  # noqa: Y015
-    _WhichOneofArgType__max_unmet: _TypeAlias = _typing.Literal["_max_unmet", b"_max_unmet"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__cap) -> _WhichOneofReturnType__cap | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__fairness_lambda) -> _WhichOneofReturnType__fairness_lambda | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__floor) -> _WhichOneofReturnType__floor | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__floor_share) -> _WhichOneofReturnType__floor_share | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_gap_per_resident) -> _WhichOneofReturnType__max_gap_per_resident | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_unmet) -> _WhichOneofReturnType__max_unmet | None: ...
-
-Global___Terms: _TypeAlias = Terms  # noqa: Y015

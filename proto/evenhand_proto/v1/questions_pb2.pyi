@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from evenhand_proto.v1 import documents_pb2 as _documents_pb2
 from evenhand_proto.v1 import training_pb2 as _training_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -39,7 +40,7 @@ class SiteQuestion(_message.Message):
     KERNEL_TOTALS_FIELD_NUMBER: _builtins.int
     LOCAL_DEVIATION_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def job(self) -> _training_pb2.TrainJob: ...
+    def job(self) -> _documents_pb2.Document: ...
     @_builtins.property
     def knots(self) -> _training_pb2.Knots: ...
     @_builtins.property
@@ -63,7 +64,7 @@ class SiteQuestion(_message.Message):
     def __init__(
         self,
         *,
-        job: _training_pb2.TrainJob | None = ...,
+        job: _documents_pb2.Document | None = ...,
         knots: _training_pb2.Knots | None = ...,
         histograms: Global___Histograms | None = ...,
         census: Global___Census | None = ...,

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from evenhand_proto.v1 import documents_pb2 as _documents_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
@@ -20,14 +21,21 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Poll(_message.Message):
+    """A participant gets no work from a job that needs more than it supports."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
+    SUPPORT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def support(self) -> _documents_pb2.Support: ...
     def __init__(
         self,
+        *,
+        support: _documents_pb2.Support | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["support", b"support"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["support", b"support"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -80,10 +88,12 @@ class Step(_message.Message):
     COHORT_FIELD_NUMBER: _builtins.int
     LENGTH_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
     length: _builtins.int
     """The number of values in an answer."""
     question: _builtins.bytes
     """A serialised SiteQuestion. It stays as bytes so that everyone takes the same digest."""
+    protocol: _builtins.int
     @_builtins.property
     def id(self) -> Global___StepId: ...
     @_builtins.property
@@ -95,10 +105,11 @@ class Step(_message.Message):
         cohort: _abc.Iterable[_builtins.str] | None = ...,
         length: _builtins.int = ...,
         question: _builtins.bytes = ...,
+        protocol: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "id", b"id", "length", b"length", "question", b"question"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "id", b"id", "length", b"length", "protocol", b"protocol", "question", b"question"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

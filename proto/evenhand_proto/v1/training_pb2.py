@@ -22,29 +22,20 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from evenhand_proto.v1 import documents_pb2 as evenhand__proto_dot_v1_dot_documents__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/training.proto\x12\x0b\x65venhand.v1\"\xf5\x03\n\x08TrainJob\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x10\n\x08positive\x18\x03 \x01(\t\x12\x10\n\x08negative\x18\x04 \x03(\t\x12\x16\n\tfavorable\x18\x05 \x01(\tH\x00\x88\x01\x01\x12/\n\tsensitive\x18\x06 \x03(\x0b\x32\x1c.evenhand.v1.SensitiveColumn\x12)\n\x07\x63olumns\x18\x07 \x03(\x0b\x32\x18.evenhand.v1.InputColumn\x12\x34\n\x08left_out\x18\x08 \x03(\x0b\x32\".evenhand.v1.TrainJob.LeftOutEntry\x12\x0f\n\x07missing\x18\t \x03(\t\x12\x0e\n\x06method\x18\n \x01(\t\x12\x0e\n\x06notion\x18\x0b \x01(\t\x12\x0f\n\x07max_gap\x18\x0c \x01(\x01\x12\x17\n\ncost_ratio\x18\r \x01(\x01H\x01\x88\x01\x01\x12\x0c\n\x04seed\x18\x0e \x01(\r\x12\r\n\x05sites\x18\x0f \x03(\t\x12\x14\n\x0cwait_seconds\x18\x10 \x01(\x01\x12#\n\x1b\x63ontinue_without_lost_sites\x18\x11 \x01(\x08\x1a.\n\x0cLeftOutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0c\n\n_favorableB\r\n\x0b_cost_ratio\"C\n\x0fSensitiveColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x12\n\nadvantaged\x18\x03 \x03(\t\"T\n\x0bInputColumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x15\n\rcommon_values\x18\x04 \x03(\x01\"M\n\x05Knots\x12*\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x19.evenhand.v1.Knots.Column\x1a\x18\n\x06\x43olumn\x12\x0e\n\x06values\x18\x01 \x03(\x01\"b\n\x08\x41uditJob\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.evenhand.v1.TrainJob\x12!\n\x05knots\x18\x02 \x01(\x0b\x32\x12.evenhand.v1.Knots\x12\x0f\n\x07weights\x18\x03 \x01(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/training.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\"M\n\x05Knots\x12*\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x19.evenhand.v1.Knots.Column\x1a\x18\n\x06\x43olumn\x12\x0e\n\x06values\x18\x01 \x03(\x01\"t\n\x08\x41uditJob\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.evenhand.v1.Document\x12!\n\x05knots\x18\x02 \x01(\x0b\x32\x12.evenhand.v1.Knots\x12\x0f\n\x07weights\x18\x03 \x01(\x0c\x12\x10\n\x08model_id\x18\x04 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'evenhand_proto.v1.training_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TRAINJOB_LEFTOUTENTRY']._loaded_options = None
-  _globals['_TRAINJOB_LEFTOUTENTRY']._serialized_options = b'8\001'
-  _globals['_TRAINJOB']._serialized_start=50
-  _globals['_TRAINJOB']._serialized_end=551
-  _globals['_TRAINJOB_LEFTOUTENTRY']._serialized_start=476
-  _globals['_TRAINJOB_LEFTOUTENTRY']._serialized_end=522
-  _globals['_SENSITIVECOLUMN']._serialized_start=553
-  _globals['_SENSITIVECOLUMN']._serialized_end=620
-  _globals['_INPUTCOLUMN']._serialized_start=622
-  _globals['_INPUTCOLUMN']._serialized_end=706
-  _globals['_KNOTS']._serialized_start=708
-  _globals['_KNOTS']._serialized_end=785
-  _globals['_KNOTS_COLUMN']._serialized_start=761
-  _globals['_KNOTS_COLUMN']._serialized_end=785
-  _globals['_AUDITJOB']._serialized_start=787
-  _globals['_AUDITJOB']._serialized_end=885
+  _globals['_KNOTS']._serialized_start=84
+  _globals['_KNOTS']._serialized_end=161
+  _globals['_KNOTS_COLUMN']._serialized_start=137
+  _globals['_KNOTS_COLUMN']._serialized_end=161
+  _globals['_AUDITJOB']._serialized_start=163
+  _globals['_AUDITJOB']._serialized_end=279
 # @@protoc_insertion_point(module_scope)

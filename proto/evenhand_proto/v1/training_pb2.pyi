@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from evenhand_proto.v1 import documents_pb2 as _documents_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
@@ -17,165 +18,6 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
-
-@_typing.final
-class TrainJob(_message.Message):
-    """The public schema and settings. It mirrors evenhand_core.training.job, which documents each field."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    @_typing.final
-    class LeftOutEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.str
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.str = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-    KIND_FIELD_NUMBER: _builtins.int
-    LABEL_FIELD_NUMBER: _builtins.int
-    POSITIVE_FIELD_NUMBER: _builtins.int
-    NEGATIVE_FIELD_NUMBER: _builtins.int
-    FAVORABLE_FIELD_NUMBER: _builtins.int
-    SENSITIVE_FIELD_NUMBER: _builtins.int
-    COLUMNS_FIELD_NUMBER: _builtins.int
-    LEFT_OUT_FIELD_NUMBER: _builtins.int
-    MISSING_FIELD_NUMBER: _builtins.int
-    METHOD_FIELD_NUMBER: _builtins.int
-    NOTION_FIELD_NUMBER: _builtins.int
-    MAX_GAP_FIELD_NUMBER: _builtins.int
-    COST_RATIO_FIELD_NUMBER: _builtins.int
-    SEED_FIELD_NUMBER: _builtins.int
-    SITES_FIELD_NUMBER: _builtins.int
-    WAIT_SECONDS_FIELD_NUMBER: _builtins.int
-    CONTINUE_WITHOUT_LOST_SITES_FIELD_NUMBER: _builtins.int
-    kind: _builtins.str
-    label: _builtins.str
-    positive: _builtins.str
-    favorable: _builtins.str
-    method: _builtins.str
-    notion: _builtins.str
-    max_gap: _builtins.float
-    cost_ratio: _builtins.float
-    seed: _builtins.int
-    wait_seconds: _builtins.float
-    continue_without_lost_sites: _builtins.bool
-    @_builtins.property
-    def negative(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def sensitive(self) -> _containers.RepeatedCompositeFieldContainer[Global___SensitiveColumn]: ...
-    @_builtins.property
-    def columns(self) -> _containers.RepeatedCompositeFieldContainer[Global___InputColumn]: ...
-    @_builtins.property
-    def left_out(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
-    @_builtins.property
-    def missing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def sites(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    def __init__(
-        self,
-        *,
-        kind: _builtins.str = ...,
-        label: _builtins.str = ...,
-        positive: _builtins.str = ...,
-        negative: _abc.Iterable[_builtins.str] | None = ...,
-        favorable: _builtins.str | None = ...,
-        sensitive: _abc.Iterable[Global___SensitiveColumn] | None = ...,
-        columns: _abc.Iterable[Global___InputColumn] | None = ...,
-        left_out: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
-        missing: _abc.Iterable[_builtins.str] | None = ...,
-        method: _builtins.str = ...,
-        notion: _builtins.str = ...,
-        max_gap: _builtins.float = ...,
-        cost_ratio: _builtins.float | None = ...,
-        seed: _builtins.int = ...,
-        sites: _abc.Iterable[_builtins.str] | None = ...,
-        wait_seconds: _builtins.float = ...,
-        continue_without_lost_sites: _builtins.bool = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost_ratio", b"_cost_ratio", "_favorable", b"_favorable", "cost_ratio", b"cost_ratio", "favorable", b"favorable"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost_ratio", b"_cost_ratio", "_favorable", b"_favorable", "columns", b"columns", "continue_without_lost_sites", b"continue_without_lost_sites", "cost_ratio", b"cost_ratio", "favorable", b"favorable", "kind", b"kind", "label", b"label", "left_out", b"left_out", "max_gap", b"max_gap", "method", b"method", "missing", b"missing", "negative", b"negative", "notion", b"notion", "positive", b"positive", "seed", b"seed", "sensitive", b"sensitive", "sites", b"sites", "wait_seconds", b"wait_seconds"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__cost_ratio: _TypeAlias = _typing.Literal["cost_ratio"]  # noqa: Y015
-    _WhichOneofArgType__cost_ratio: _TypeAlias = _typing.Literal["_cost_ratio", b"_cost_ratio"]  # noqa: Y015
-    _WhichOneofReturnType__favorable: _TypeAlias = _typing.Literal["favorable"]  # noqa: Y015
-    _WhichOneofArgType__favorable: _TypeAlias = _typing.Literal["_favorable", b"_favorable"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost_ratio) -> _WhichOneofReturnType__cost_ratio | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__favorable) -> _WhichOneofReturnType__favorable | None: ...
-
-Global___TrainJob: _TypeAlias = TrainJob  # noqa: Y015
-
-@_typing.final
-class SensitiveColumn(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    NAME_FIELD_NUMBER: _builtins.int
-    VALUES_FIELD_NUMBER: _builtins.int
-    ADVANTAGED_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
-    @_builtins.property
-    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def advantaged(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    def __init__(
-        self,
-        *,
-        name: _builtins.str = ...,
-        values: _abc.Iterable[_builtins.str] | None = ...,
-        advantaged: _abc.Iterable[_builtins.str] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["advantaged", b"advantaged", "name", b"name", "values", b"values"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___SensitiveColumn: _TypeAlias = SensitiveColumn  # noqa: Y015
-
-@_typing.final
-class InputColumn(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    NAME_FIELD_NUMBER: _builtins.int
-    KIND_FIELD_NUMBER: _builtins.int
-    CATEGORIES_FIELD_NUMBER: _builtins.int
-    COMMON_VALUES_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
-    kind: _builtins.str
-    @_builtins.property
-    def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    @_builtins.property
-    def common_values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
-    def __init__(
-        self,
-        *,
-        name: _builtins.str = ...,
-        kind: _builtins.str = ...,
-        categories: _abc.Iterable[_builtins.str] | None = ...,
-        common_values: _abc.Iterable[_builtins.float] | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "common_values", b"common_values", "kind", b"kind", "name", b"name"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___InputColumn: _TypeAlias = InputColumn  # noqa: Y015
 
 @_typing.final
 class Knots(_message.Message):
@@ -226,22 +68,28 @@ class AuditJob(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     KNOTS_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
+    MODEL_ID_FIELD_NUMBER: _builtins.int
     weights: _builtins.bytes
     """Little-endian float32, as every set of weights here."""
+    model_id: _builtins.str
+    """What the model's run calls it."""
     @_builtins.property
-    def job(self) -> Global___TrainJob: ...
+    def job(self) -> _documents_pb2.Document:
+        """An evenhand_core.training.job.TrainJob. It names the model's family."""
+
     @_builtins.property
     def knots(self) -> Global___Knots: ...
     def __init__(
         self,
         *,
-        job: Global___TrainJob | None = ...,
+        job: _documents_pb2.Document | None = ...,
         knots: Global___Knots | None = ...,
         weights: _builtins.bytes = ...,
+        model_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "knots", b"knots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "knots", b"knots", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "knots", b"knots", "model_id", b"model_id", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,7 +13,6 @@ from evenhand_core.training.encoding import MAX_KNOTS, numeric_columns
 from evenhand_core.training.job import TrainJob
 from evenhand_proto.v1.questions_pb2 import Histograms, SiteQuestion
 from evenhand_proto.v1.training_pb2 import Knots
-from evenhand_proto.v1.training_pb2 import TrainJob as JobMessage
 from evenhand_server.training.federation import Federation
 
 DIGITS = 4
@@ -29,7 +28,7 @@ def find_knots(federation: Federation, job: TrainJob) -> tuple[tuple[float, ...]
         return ()
     for digit in range(DIGITS):
         edges = Knots(columns=[Knots.Column(values=grid) for grid in grids])
-        question = SiteQuestion(job=job.to_message(JobMessage()), histograms=Histograms(edges=edges))
+        question = SiteQuestion(job=job.to_message(), histograms=Histograms(edges=edges))
         ends = np.cumsum([len(grid) for grid in grids])
         counts = np.split(federation.total(question, int(ends[-1])), ends[:-1])
         if digit < DIGITS - 1:

@@ -11,7 +11,6 @@ from evenhand_core.training.metrics import measure
 from evenhand_core.training.model import Model, model_file, to_bytes
 from evenhand_core.training.result import RESULT, Audit, KeptModel, RowCounts, RunResult, SiteMeans
 from evenhand_proto.v1 import questions_pb2 as pb
-from evenhand_proto.v1.training_pb2 import TrainJob as JobMessage
 from evenhand_server.training.baselines import BASELINES
 from evenhand_server.training.caveats import notes, require_overlap
 from evenhand_server.training.fairtrade import fairtrade
@@ -83,7 +82,7 @@ def audit(federation: Federation, model: Model) -> dict[str, bytes]:
     job = model.encoding.job
     shape = (*census_shape(job), 2)
     question = pb.SiteQuestion(
-        job=job.to_message(JobMessage()),
+        job=job.to_message(),
         knots=model.encoding.knots_message(),
         audit=pb.AuditModel(weights=to_bytes(model.weights)),
     )

@@ -16,7 +16,6 @@ from evenhand_core.training.model import to_bytes
 from evenhand_core.training.network import Network, Ramps
 from evenhand_core.training.result import Point
 from evenhand_proto.v1 import questions_pb2 as pb
-from evenhand_proto.v1.training_pb2 import TrainJob as JobMessage
 from evenhand_server.training.federation import Federation
 from evenhand_server.training.knots import find_knots
 from evenhand_server.training.problem import Problem
@@ -61,7 +60,7 @@ class Sites:
         self.encoding = Encoding(job, find_knots(federation, job))
         self.network = Network(self.encoding.width)
         self.table_shape = (*census_shape(job), 2)
-        self._job, self._knots = job.to_message(JobMessage()), self.encoding.knots_message()
+        self._job, self._knots = job.to_message(), self.encoding.knots_message()
         cells = len(PARTS) * math.prod(census_shape(job))
         total = self.total(cells + 2 * self.encoding.width + 1, census=pb.Census())
         self.problem = Problem(job, total[:cells].astype(np.int64).reshape(-1, *census_shape(job)))
