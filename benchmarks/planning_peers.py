@@ -7,10 +7,11 @@ from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import torch
 
+from evenhand import allocate
 from evenhand_core.planning.job import Question
-from evenhand_planner.allocation import Allocator, City
 from measuring import compared, timed
 from planning_data import ACS, acs_communities, held_out, plan_command, true_need, write_city
 from planning_quality import release
@@ -18,25 +19,31 @@ from planning_quality import release
 PEER = Path(__file__).parent / "peers/ctgan_cvxpy.py"
 
 
-def front_seconds(size: int = 100_000, points: int = 100) -> tuple[float, float]:
-    """A whole front here, and cvxpy's time for as many points, from three that must agree with ours."""
+def front_seconds(size: int = 100_000) -> tuple[float, float]:
+    """Time a whole `allocate` call, and cvxpy on as many points as the plan's own front has.
+
+    cvxpy's time is scaled up from three points, which must agree with the plan's.
+    """
     random = np.random.default_rng(0)
-    people, poor = random.integers(500, 5000, size) * 1.0, random.random(size) < 0.4
-    need = people * random.uniform(500, 9000, size) * np.where(poor, 0.7, 1)
-    budget, start = need.sum() / 5, time.perf_counter()
-    city = City(people, need, poor, np.zeros(size), np.full(size, np.inf))
-    front = Allocator(city, "proportional", False).front(budget, points)
+    people, poor = random.integers(500, 5000, size), random.random(size) < 0.4
+    need = (people * random.uniform(500, 9000, size) * np.where(poor, 0.7, 1)).round(2)
+    table = pd.DataFrame(
+        {"community": range(size), "population": people, "need": need, "disadvantaged": poor}
+    )
+    budget, start = round(need.sum() / 5), time.perf_counter()
+    front = allocate(table, budget=budget).result.front
     ours = time.perf_counter() - start
 
-    need, grant, split = need / 1e6, cp.Variable(size), cp.Parameter()
-    limits = [grant >= 0, grant <= need, cp.sum(grant) == budget / 1e6, cp.sum(grant[poor]) >= split]
+    need, grant, max_gap = need / 1e6, cp.Variable(size), cp.Parameter()  # Money is in millions.
+    gap = cp.sum(grant[~poor]) - cp.sum(grant[poor]) * people[~poor].sum() / people[poor].sum()
+    limits = [grant >= 0, grant <= need, cp.sum(grant) == budget / 1e6, gap <= max_gap]
     problem, seconds = cp.Problem(cp.Minimize(cp.sum_squares((grant - need) / np.sqrt(need))), limits), []
-    for index in (0, 25, 50, 75):  # The first solve also compiles the problem, and is not counted.
-        split.value, start = front.split[index] / 1e6, time.perf_counter()
+    for point in front[::15]:  # The first solve also compiles the problem, and is not counted.
+        max_gap.value, start = point.gap * people[~poor].sum() / 1e6, time.perf_counter()
         miss = problem.solve(cp.CLARABEL) * 1e6 / size
         seconds.append(time.perf_counter() - start)
-        assert abs(miss / front.miss[index] - 1) < 1e-5
-    return ours, float(np.mean(seconds[1:])) * points
+        assert abs(miss / point.miss - 1) < 1e-5
+    return ours, float(np.mean(seconds[1:])) * len(front)
 
 
 def planning_rows(folder: Path, python: Path, repeats: int) -> list[list[str]]:
@@ -62,7 +69,7 @@ def planning_rows(folder: Path, python: Path, repeats: int) -> list[list[str]]:
         compared("CPU time for each of those generators", seconds, "{:.1f} s"),
         compared("Cold `plan` for 20 communities, against CTGAN then cvxpy", walls, "{:.1f} s"),
         compared(
-            "A 100-point front for 100,000 communities, against cvxpy",
+            "`allocate` for 100,000 communities, against cvxpy on its 51-point front",
             [front_seconds() for _ in walls],
             "{:.3g} s",
         ),

@@ -92,23 +92,26 @@ def row(title: str, cities: list[list[Release]], question: Question) -> list[obj
 
 def stages(communities: dict[str, pd.DataFrame], question: Question) -> list[list[object]]:
     """What each stage of training leaves, before the last step makes need match."""
-    figures = []
+    errors = []
     for frame in communities.values():
         residents = read_residents(read_table(frame), question)
         real = real_profile(residents, question)
         table = released_table(residents, question)
-        both, polish_alone = wgan.Training(table, knots(question)), wgan.Training(table, knots(question))
-        both.play(wgan.ADVERSARIAL_STEPS)
+        both, polish_alone = (
+            wgan.GeneratorTrainer(table, knots(question)),
+            wgan.GeneratorTrainer(table, knots(question)),
+        )
+        both.train_adversarially(wgan.ADVERSARIAL_STEPS)
         generators = [both.generator()]
-        for training in (both, polish_alone):
-            training.polish(wgan.POLISH_STEPS)
-            generators.append(training.generator())
+        for trainer in (both, polish_alone):
+            trainer.polish(wgan.POLISH_STEPS)
+            generators.append(trainer.generator())
         made = [generated_profile(it, question) for it in generators]
-        figures.append([(abs(it.need / real.need - 1), js_distance(it.incomes, real.incomes)) for it in made])
+        errors.append([(abs(it.need / real.need - 1), js_distance(it.incomes, real.incomes)) for it in made])
     titles = ("WGAN-GP alone", "WGAN-GP, then polish", "Polish alone")
     return [
         [title, f"{error:.2%}", f"{js:.3f}"]
-        for title, (error, js) in zip(titles, np.mean(figures, 0), strict=True)
+        for title, (error, js) in zip(titles, np.mean(errors, 0), strict=True)
     ]
 
 

@@ -32,6 +32,7 @@ _PRELOAD = (
     "evenhand_planner.service",
     "evenhand.reports.community",
     "pyarrow.parquet",
+    "torch._dynamo",  # Or every community would import it, for a second, with its first optimizer.
 )
 _BYTES_PER_COMMUNITY = 35 << 20
 # Whoever runs the command holds every file, so the command itself is the consent.

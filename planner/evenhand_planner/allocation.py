@@ -28,16 +28,9 @@ class City:
     cap: Floats
 
 
-@dataclass(frozen=True)
-class Front:
-    """Allocations from the one by need alone to the fairest, with none better in both gap and miss."""
-
-    split: Floats
-    gap: Floats
-    miss: Floats
-
-
 class Allocator:
+    """Solves one city for any budget. Most methods take or return a split, from which `grants` follow."""
+
     def __init__(self, city: City, rule: Rule, two_sided: bool) -> None:
         self._city, self._two_sided = city, two_sided
         poor = city.disadvantaged
@@ -45,36 +38,37 @@ class Allocator:
         parts = city.need, weight, city.floor, np.maximum(city.floor, np.minimum(city.cap, city.need))
         self._disadvantaged = WaterFill(*(part[poor] for part in parts))
         self._advantaged = WaterFill(*(part[~poor] for part in parts))
-        self._people = float(city.population[poor].sum()), float(city.population[~poor].sum())
+        self._populations = float(city.population[poor].sum()), float(city.population[~poor].sum())
         self._miss_of_nothing = float((city.need**2 / weight).mean())
-        self.has_parity = all(self._people)
+        self.has_parity = all(self._populations)
         self.least = self._disadvantaged.least + self._advantaged.least
         self.most = self._disadvantaged.most + self._advantaged.most
 
-    def spend(self, budget: float) -> float:
-        """No grant passes its cap or its need, except to reach a floor."""
+    def spendable(self, budget: float) -> float:
+        """The part of `budget` that can be granted: only a floor takes a grant past its cap or need."""
         return min(budget, self.most)
 
     def gap(self, budget: float, split: float) -> float:
-        return (self.spend(budget) - split) / self._people[1] - split / self._people[0]
+        return (self.spendable(budget) - split) / self._populations[1] - split / self._populations[0]
 
-    def miss(self, budget: float, splits: Floats) -> Floats:
+    def miss(self, budget: float, split: float) -> float:
         """The paper's L: the mean over communities of (grant − need)², over need if the rule says so."""
-        costs = self._disadvantaged.cost(splits) + self._advantaged.cost(self.spend(budget) - splits)
-        return costs / len(self._city.need)
+        cost = self._disadvantaged.cost(split) + self._advantaged.cost(self.spendable(budget) - split)
+        return max(cost, 0) / len(self._city.need)
 
     def unmet(self, miss: float) -> float:
         """The miss as a share, from 0 when every need is met to 1 when nothing is granted.
 
         When every community lacks the same share of its need, this is that share.
         """
-        return math.sqrt(max(miss, 0) / self._miss_of_nothing) if self._miss_of_nothing else 0.0
+        return math.sqrt(miss / self._miss_of_nothing) if self._miss_of_nothing else 0.0
 
     def by_need(self, budget: float) -> float:
         """The split that ignores parity."""
-        return _first(lambda split: self._strain(budget, split) >= 0, *self._splits(budget))
+        return _bisect(lambda split: self._marginal_miss(budget, split) >= 0, *self._split_range(budget))
 
     def fairest(self, budget: float) -> float:
+        """The split that leaves the least gap for parity to object to."""
         return self.within_gap(budget, 0)
 
     def within_gap(self, budget: float, limit: float) -> float:
@@ -85,7 +79,7 @@ class Allocator:
         split = max(split, self._split_at(budget, limit))
         if self._two_sided:
             split = min(split, self._split_at(budget, -limit))
-        low, high = self._splits(budget)
+        low, high = self._split_range(budget)
         return min(max(split, low), high)
 
     def at_price(self, budget: float, fairness_lambda: float) -> float:
@@ -93,10 +87,11 @@ class Allocator:
         start, end = self.by_need(budget), self.fairest(budget)
         if start == end or not fairness_lambda:
             return start
-        pull = math.copysign(fairness_lambda * self._gap_per_dollar * len(self._city.need) / 2, end - start)
-        return _first(lambda split: self._strain(budget, split) >= pull, min(start, end), max(start, end))
+        price = math.copysign(fairness_lambda * self._gap_per_dollar * len(self._city.need) / 2, end - start)
+        return _bisect(lambda split: self._marginal_miss(budget, split) >= price, *sorted((start, end)))
 
     def choose(self, terms: Terms) -> float:
+        """The split that `terms` ask for, by a limit on the gap or by its price."""
         if terms.max_gap_per_resident is not None:
             return self.within_gap(terms.budget, terms.max_gap_per_resident)
         return self.at_price(terms.budget, terms.fairness_lambda or 0)
@@ -105,27 +100,25 @@ class Allocator:
         """The part of a gap that parity objects to."""
         return abs(gap) if self._two_sided else max(gap, 0)
 
-    def front(self, budget: float, points: int) -> Front:
-        """It is a single point when parity is undefined or has nothing to move."""
+    def front_splits(self, budget: float, points: int) -> Floats:
+        """Space `points` splits evenly from the one by need to the fairest, or give one if those agree."""
         start, end = self.by_need(budget), self.fairest(budget)
-        splits = np.linspace(start, end, points if abs(end - start) >= 0.01 else 1)
-        gaps = np.array([self.gap(budget, split) if self.has_parity else math.nan for split in splits])
-        return Front(splits, gaps, self.miss(budget, splits))
+        return np.linspace(start, end, points if abs(end - start) >= 0.01 else 1)
 
     def grants(self, budget: float, split: float) -> Floats:
         return self._join(
-            self._disadvantaged.grants(split), self._advantaged.grants(self.spend(budget) - split)
+            self._disadvantaged.grants(split), self._advantaged.grants(self.spendable(budget) - split)
         )
 
     def grants_in_cents(self, budget: float, split: float) -> Floats:
         """Whole cents that add up exactly. A split that parity moved is rounded the way it was moved."""
         moved = round(split - self.by_need(budget), 4)
         rounding = math.ceil if moved > 0 else math.floor if moved < 0 else round
-        low, high = self._splits(budget)
+        low, high = self._split_range(budget)
         split = min(max(rounding(round(split * 100, 3)) / 100, low), high)
         return self._join(
             self._disadvantaged.grants_in_cents(split),
-            self._advantaged.grants_in_cents(self.spend(budget) - split),
+            self._advantaged.grants_in_cents(self.spendable(budget) - split),
         )
 
     def least_budget(self, gap_limit: float | None, max_unmet: float) -> float | None:
@@ -137,36 +130,36 @@ class Allocator:
         low, high = self.least, self.most
         if self.has_parity:
             poor, rich = self._disadvantaged, self._advantaged
-            (poor_people, rich_people), back = self._people, limit if self._two_sided else math.inf
+            poor_people, rich_people = self._populations
+            reverse_limit = limit if self._two_sided else math.inf
             poor_low = max(poor.least, poor_people * (rich.least / rich_people - limit))
-            rich_low = max(rich.least, rich_people * (poor.least / poor_people - back))
+            rich_low = max(rich.least, rich_people * (poor.least / poor_people - reverse_limit))
             if poor_low > poor.most or rich_low > rich.most:
                 return None
             low = poor_low + rich_low
-            high = min(poor.most, poor_people * (rich.most / rich_people + back))
+            high = min(poor.most, poor_people * (rich.most / rich_people + reverse_limit))
             high += min(rich.most, rich_people * (poor.most / poor_people + limit))
 
         def enough(budget: float) -> bool:
-            miss = self.miss(budget, np.array([self.within_gap(budget, limit)]))
-            return self.unmet(float(miss[0])) <= max_unmet + 1e-12
+            return self.unmet(self.miss(budget, self.within_gap(budget, limit))) <= max_unmet + 1e-12
 
-        return math.ceil(round(_first(enough, low, high) * 100, 2)) / 100 if enough(high) else None
+        return math.ceil(round(_bisect(enough, low, high) * 100, 2)) / 100 if enough(high) else None
 
     @property
     def _gap_per_dollar(self) -> float:
-        return 1 / self._people[0] + 1 / self._people[1]
+        return 1 / self._populations[0] + 1 / self._populations[1]
 
     def _split_at(self, budget: float, gap: float) -> float:
-        return (self.spend(budget) / self._people[1] - gap) / self._gap_per_dollar
+        return (self.spendable(budget) / self._populations[1] - gap) / self._gap_per_dollar
 
-    def _splits(self, budget: float) -> tuple[float, float]:
+    def _split_range(self, budget: float) -> tuple[float, float]:
         """The least and the most that floors and caps let disadvantaged communities get."""
-        spend, poor, rich = self.spend(budget), self._disadvantaged, self._advantaged
+        spend, poor, rich = self.spendable(budget), self._disadvantaged, self._advantaged
         return max(poor.least, spend - rich.most), min(poor.most, spend - rich.least)
 
-    def _strain(self, budget: float, split: float) -> float:
+    def _marginal_miss(self, budget: float, split: float) -> float:
         """Half of what one more dollar of split adds to the summed squared miss. It never falls."""
-        return float(self._disadvantaged.level(split) - self._advantaged.level(self.spend(budget) - split))
+        return self._disadvantaged.level(split) - self._advantaged.level(self.spendable(budget) - split)
 
     def _join(self, disadvantaged: Floats, advantaged: Floats) -> Floats:
         grants = np.empty_like(self._city.need)
@@ -174,7 +167,7 @@ class Allocator:
         return grants
 
 
-def _first(holds: Callable[[float], bool], low: float, high: float) -> float:
+def _bisect(holds: Callable[[float], bool], low: float, high: float) -> float:
     """The least amount in [low, high] from which `holds` is true, to a millionth of a dollar, or `high`."""
     while high - low > 1e-6 and low < (middle := (low + high) / 2) < high:
         low, high = (low, middle) if holds(middle) else (middle, high)

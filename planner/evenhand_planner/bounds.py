@@ -12,7 +12,10 @@ from evenhand_core.tables import fold
 
 
 def floors_and_caps(names: Sequence[str], terms: Terms) -> tuple[Floats, Floats]:
-    """In whole cents. A community's own bound replaces the common one, and last year's can raise a floor."""
+    """Work out each community's floor and cap, in whole cents.
+
+    A community's own bound replaces the common one, and last year's grant can raise a floor.
+    """
     floors = _by_community(names, terms.floors, terms.floor or 0, "floors")
     caps = _by_community(names, terms.caps, math.inf if terms.cap is None else terms.cap, "caps")
     last_year = _by_community(names, terms.last_year, 0, "last year's grants")

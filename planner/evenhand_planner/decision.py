@@ -12,7 +12,7 @@ from evenhand_core.planning.job import MAX_COMMUNITIES, Question, Terms
 from evenhand_planner.allocation import Allocator, City
 from evenhand_planner.bounds import check_terms, floors_and_caps, positions
 from evenhand_planner.estimates import COVERAGE, Errors, margin
-from evenhand_planner.result import BudgetFront, Estimate, Grant, Plan, Point
+from evenhand_planner.result import BudgetFront, Estimate, Grant, Plan, TradeOff
 
 FRONT_POINTS = 51
 _GRANT_DRAWS = 400
@@ -22,7 +22,7 @@ _OTHER_BUDGETS = (0.5, 0.75, 1.5, 2)
 def decide(
     estimates: Sequence[Estimate], terms: Terms, question: Question | None = None, seed: int = 0
 ) -> Plan:
-    """Without a `question` the estimates are taken as exact."""
+    """Divide the budget, with intervals and fronts. Without a `question` the estimates count as exact."""
     names = [it.name for it in estimates]
     check_terms(names, terms)
     terms = terms.model_copy(update={"budget": round(terms.budget, 2)})
@@ -71,10 +71,10 @@ def decide(
             )
             for index, it in enumerate(estimates)
         ),
-        spent=round(allocator.spend(budget), 2),
-        unspent=round(budget - allocator.spend(budget), 2),
-        chosen=_point(allocator, budget, split),
-        by_need=_point(allocator, budget, start),
+        spent=round(allocator.spendable(budget), 2),
+        unspent=round(budget - allocator.spendable(budget), 2),
+        chosen=_trade_off(allocator, budget, split),
+        by_need=_trade_off(allocator, budget, start),
         moved=moved,
         parity="undefined"
         if not allocator.has_parity
@@ -83,9 +83,9 @@ def decide(
         else "nothing-to-move"
         if asked
         else "not-asked",
-        front=_front(allocator, budget, split if len(names) <= MAX_COMMUNITIES else None),
+        front=trace_front(allocator, budget, split if len(names) <= MAX_COMMUNITIES else None),
         budget_fronts=tuple(
-            BudgetFront(budget=other, points=_front(allocator, other))
+            BudgetFront(budget=other, points=trace_front(allocator, other))
             for other in sorted(budgets)
             if other >= round(allocator.least, 2)
         ),
@@ -94,6 +94,7 @@ def decide(
 
 
 def _classes(estimates: Sequence[Estimate], terms: Terms) -> list[bool | None]:
+    """Whether each community is disadvantaged: by the city's list, else by its table or its majority."""
     if terms.disadvantaged:
         listed = set(
             positions([it.name for it in estimates], terms.disadvantaged, "disadvantaged communities")
@@ -116,21 +117,22 @@ def _require_gap(allocator: Allocator, terms: Terms, split: float) -> None:
             )
 
 
-def _point(allocator: Allocator, budget: float, split: float, grants: Sequence[float] = ()) -> Point:
-    miss = max(float(allocator.miss(budget, np.array([split]))[0]), 0)
+def _trade_off(allocator: Allocator, budget: float, split: float, grants: Sequence[float] = ()) -> TradeOff:
+    miss = allocator.miss(budget, split)
     gap = round(allocator.gap(budget, split), 6) + 0.0 if allocator.has_parity else None
-    return Point(gap=gap, miss=miss, unmet=allocator.unmet(miss), grants=tuple(grants))
+    return TradeOff(gap=gap, miss=miss, unmet=allocator.unmet(miss), grants=tuple(grants))
 
 
-def _front(allocator: Allocator, budget: float, chosen: float | None = None) -> tuple[Point, ...]:
-    """A front that is given its `chosen` split passes through it, and keeps each point's grants."""
-    splits = allocator.front(budget, FRONT_POINTS).split
+def trace_front(allocator: Allocator, budget: float, chosen: float | None = None) -> tuple[TradeOff, ...]:
+    """List the trade-offs from need alone to the fairest. Given a `chosen` split, pass through it and keep
+    each point's grants."""
+    splits = allocator.front_splits(budget, FRONT_POINTS)
     if chosen is None:
-        return tuple(_point(allocator, budget, split) for split in splits)
+        return tuple(_trade_off(allocator, budget, split) for split in splits)
     if 0 < (nearest := int(np.abs(splits - chosen).argmin())) < len(splits) - 1:
         splits[nearest] = chosen
     return tuple(
-        _point(allocator, budget, split, allocator.grants_in_cents(budget, split).tolist())
+        _trade_off(allocator, budget, split, allocator.grants_in_cents(budget, split).tolist())
         for split in splits
     )
 

@@ -51,7 +51,7 @@ class Errors:
         )
 
     def need_intervals(self, estimates: Sequence[Estimate]) -> Floats:
-        """Shape (communities, 2)."""
+        """The 95% interval of each community's need, of shape (communities, 2)."""
         noise = np.quantile(np.abs(self.need), COVERAGE[1] - COVERAGE[0])
         need, population = np.array([(it.need, it.population) for it in estimates]).T
         reach = noise + self.sampling * population
@@ -59,7 +59,7 @@ class Errors:
 
     @property
     def doubtful_margin(self) -> float:
-        """A majority of no more residents than this is within the noise."""
+        """The largest majority, in residents, that is within the noise."""
         return float(np.quantile(np.abs(self.margin), COVERAGE[1] - COVERAGE[0]))
 
 

@@ -36,20 +36,22 @@ class Grant(Estimate):
     grant_interval: Interval
 
 
-class Point(Document):
-    """One allocation's standing."""
+class TradeOff(Document):
+    """One allocation's gap and miss: a point of a front."""
 
     gap: float | None
     """Dollars per resident in advantaged communities minus those in disadvantaged ones."""
     miss: float
+    """The mean over communities of (grant − need)², over need if the rule is proportional."""
     unmet: float
+    """The miss as a share, from 0 when every need is met to 1 when nothing is granted."""
     grants: tuple[float, ...] = ()
     """In the order of the plan's communities. Kept only on the front of the plan's own budget."""
 
 
 class BudgetFront(Document):
     budget: float
-    points: tuple[Point, ...]
+    points: tuple[TradeOff, ...]
 
 
 class Plan(Document):
@@ -62,12 +64,12 @@ class Plan(Document):
     communities: Annotated[tuple[Grant, ...], Field(min_length=1)]
     spent: float
     unspent: float
-    chosen: Point
-    by_need: Point
+    chosen: TradeOff
+    by_need: TradeOff
     moved: float
     """What parity moved to disadvantaged communities. It is negative only for two-sided parity."""
     parity: Literal["undefined", "not-asked", "nothing-to-move", "moved"]
-    front: tuple[Point, ...]
+    front: tuple[TradeOff, ...]
     budget_fronts: tuple[BudgetFront, ...]
     least_budget: float | None
     """The least that meets the gap and `max_unmet`. None if not asked for, or if no budget does."""

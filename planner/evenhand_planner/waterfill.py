@@ -6,14 +6,13 @@ level and the cost is piecewise quadratic in the total. One sort finds every cor
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from evenhand_core.planning.grid import Floats
 
 
 class WaterFill:
     def __init__(self, need: Floats, weight: Floats, low: Floats, high: Floats) -> None:
-        """Every weight must be positive."""
+        """Find the level, total and cost at every corner. Every weight must be positive."""
         self._need, self._weight, self._low, self._high = need, weight, low, high
         self.least, self.most = float(low.sum()), float(high.sum())
 
@@ -30,18 +29,18 @@ class WaterFill:
         saved = -added * (self._levels[:-1] + self._levels[1:])
         self._costs = self._cost_of(high) + np.append(np.cumsum(saved[::-1])[::-1], 0)
 
-    def level(self, total: ArrayLike) -> Floats:
+    def level(self, total: float) -> float:
         """Half the cost's derivative at `total`."""
-        return np.asarray(np.interp(np.asarray(total, dtype=float), self._totals, self._levels))
+        return float(np.interp(total, self._totals, self._levels))
 
     def grants(self, total: float) -> Floats:
         return np.clip(self._need + self._weight * self.level(total), self._low, self._high)
 
-    def cost(self, totals: Floats) -> Floats:
-        above = np.minimum(np.searchsorted(self._totals, totals), len(self._totals) - 1)
-        short = np.maximum(self._totals[above] - totals, 0)
-        costs: Floats = self._costs[above] - short * (self.level(totals) + self._levels[above])
-        return costs
+    def cost(self, total: float) -> float:
+        """The least Σ (grant − need)² / weight of any grants that add up to `total`."""
+        above = min(int(np.searchsorted(self._totals, total)), len(self._totals) - 1)
+        short = max(self._totals[above] - total, 0)
+        return float(self._costs[above] - short * (self.level(total) + self._levels[above]))
 
     def grants_in_cents(self, total: float) -> Floats:
         """Grants in whole cents that add up to `total` exactly. The bounds must be whole cents already."""
@@ -51,10 +50,10 @@ class WaterFill:
         while missing := round(total * 100) - int(cents.sum()):
             sign = np.sign(missing)
             movable = np.flatnonzero(cents < high if missing > 0 else cents > low)
-            most_wronged = movable[np.argsort(sign * (cents - exact)[movable], kind="stable")]
-            if not len(most_wronged):
+            by_remainder = movable[np.argsort(sign * (cents - exact)[movable], kind="stable")]
+            if not len(by_remainder):
                 raise ValueError("The total lies outside the bounds.")
-            cents[most_wronged[: abs(missing)]] += sign
+            cents[by_remainder[: abs(missing)]] += sign
         grants: Floats = cents / 100
         return grants
 

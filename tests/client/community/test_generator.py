@@ -12,10 +12,16 @@ from city import LINE, QUESTION, WARDS, true_need, ward
 from evenhand_client.community.comparison import js_distance
 from evenhand_client.community.privacy import released_table
 from evenhand_client.community.residents import read_residents
-from evenhand_client.community.wgan import ADVERSARIAL_STEPS, Training, train_generator
+from evenhand_client.community.wgan import (
+    ADVERSARIAL_STEPS,
+    POLISH_STEPS,
+    GeneratorTrainer,
+    match_need,
+    train_generator,
+)
 from evenhand_core.errors import InputError
 from evenhand_core.planning.generator import read_generator
-from evenhand_core.planning.grid import knots, shortfalls
+from evenhand_core.planning.grid import TOP_INCOME, knots, shortfalls
 from evenhand_core.planning.job import Question, Terms
 from evenhand_core.tables import read_table
 from evenhand_planner.decision import decide
@@ -51,16 +57,47 @@ def test_it_learns_each_groups_incomes_and_the_need(generator):
 
 
 def test_the_adversarial_stage_learns_by_itself():
-    training = Training(table_of(MIXED, EXACT), knots(EXACT))
-    assert min(distances(training.generator())) > 0.5
-    training.play(ADVERSARIAL_STEPS)
-    assert max(distances(training.generator())) < 0.15
+    trainer = GeneratorTrainer(table_of(MIXED, EXACT), knots(EXACT))
+    assert min(distances(trainer.generator())) > 0.5
+    trainer.train_adversarially(ADVERSARIAL_STEPS)
+    assert max(distances(trainer.generator())) < 0.15
+
+
+@pytest.mark.parametrize("shape", WARDS.values(), ids=WARDS)
+def test_the_network_learns_need_before_its_bias_is_shifted(shape):
+    frame = ward(*shape)
+    trainer = GeneratorTrainer(table_of(frame, EXACT), knots(EXACT))
+
+    def error():
+        return abs(estimate("x", trainer.generator(), EXACT).need / true_need(frame) - 1)
+
+    assert error() > 0.5
+    trainer.train_adversarially(ADVERSARIAL_STEPS)
+    assert error() < 0.15
+    trainer.polish(POLISH_STEPS)
+    assert error() < 0.01
+
+
+@pytest.mark.parametrize("factor", [0.5, 1.5])
+def test_matching_need_moves_only_the_last_bias(generator, factor):
+    wanted = factor * generator.need(generator.incomes())
+    matched = match_need(generator, wanted)
+    assert matched.need(matched.incomes()) == pytest.approx(wanted, rel=1e-9)
+    assert np.ptp(matched.outputs() - generator.outputs()) < 1e-12
+
+
+def test_training_repeats_whatever_else_used_torchs_seed(generator):
+    torch.manual_seed(5)
+    assert train_generator(table_of(MIXED, EXACT), knots(EXACT)).to_bytes() == generator.to_bytes()
 
 
 @pytest.mark.parametrize("incomes", [[0.0] * 9, [30_001.0] * 9, [29_999.0] * 9, [5e7] * 9, [12_000.0]])
-def test_need_is_right_when_everyone_is_alike(incomes):
+def test_need_and_incomes_are_right_when_everyone_is_alike(incomes):
     frame = pd.DataFrame({"income": incomes, "race": "Black"})
-    found = estimate("x", train_generator(table_of(frame, EXACT), knots(EXACT)), EXACT)
+    generator = train_generator(table_of(frame, EXACT), knots(EXACT))
+    middle = np.quantile(generator.incomes()[1], [0.1, 0.9])
+    assert middle == pytest.approx(min(incomes[0] / LINE, TOP_INCOME), rel=0.06, abs=0.03)
+    found = estimate("x", generator, EXACT)
     assert (found.need, found.advantaged_share) == (pytest.approx(true_need(frame), abs=0.02), 0)
 
 
@@ -107,21 +144,20 @@ def noisy_estimate(name, people):
     return Estimate(name=name, population=round(table.sum()), need=round(need, 2), advantaged_share=share)
 
 
-def test_intervals_cover_the_truth_without_being_vacuous():
+def test_intervals_cover_the_truth_95_times_in_100():
+    """An interval's reach comes from the public noise, so a few plans give it for 3,000 real releases."""
     frames = {name: ward(*shape) for name, shape in WARDS.items()}
-    people = {name: read_residents(read_table(frame), PRIVATE) for name, frame in frames.items()}
-    needs = np.array([true_need(frame) for frame in frames.values()])
-    truth = np.column_stack([needs, 1e6 * needs / needs.sum()])
-    covered, widths = [], []
-    for seed in range(40):
-        plan = decide([noisy_estimate(*item) for item in people.items()], Terms(budget=1e6), PRIVATE, seed)
-        low, high = np.array([(it.need_interval, it.grant_interval) for it in plan.communities]).transpose(
-            2, 0, 1
-        )
-        covered.append((low <= truth) & (truth <= high))
-        widths.append((high - low) / truth)
-    assert np.mean(covered, axis=(0, 1)).min() > 0.8
-    assert 0.003 < np.min(widths) < np.max(widths) < 0.04
+    exact = [Estimate(name=name, population=len(it), need=true_need(it)) for name, it in frames.items()]
+    plans = [decide(exact, Terms(budget=1e6), PRIVATE, seed).communities for seed in range(5)]
+    intervals = np.mean([[(it.need_interval, it.grant_interval) for it in plan] for plan in plans], axis=0)
+
+    people = [read_residents(read_table(frame), PRIVATE) for frame in frames.values()]
+    needs = np.array([[noisy_estimate("x", it).need for it in people] for _ in range(1000)])
+    found = np.stack([needs, 1e6 * needs / needs.sum(axis=1, keepdims=True)], axis=-1)
+    truth = np.array([(it.need, it.grant) for it in plans[0]])
+    mirrored = 2 * truth - found  # In the truth's interval just when the truth is in the release's.
+    covered = (intervals[..., 0] <= mirrored) & (mirrored <= intervals[..., 1])
+    assert covered.mean(axis=(0, 1)) == pytest.approx(0.955, abs=0.025)
 
 
 def test_a_majority_within_the_noise_is_flagged_and_widens_the_grant():
