@@ -1,6 +1,6 @@
 """One column of a table, read as categories, numbers or dates."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal
@@ -8,16 +8,21 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, select
-from evenhand_core.tables.dates import DATE
-from evenhand_core.tables.figures import Dialect, read_cell, read_figures
+from evenhand_core.errors import InputError
+from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, matches, select
+from evenhand_core.tables.bounds import open_ends
+from evenhand_core.tables.dates import DATE, in_nearest_century
+from evenhand_core.tables.figures import Dialect, is_bound, read_cell, read_quantities
+from evenhand_core.tables.no_data import repeated_codes
 from evenhand_core.tables.notation import Notation
 from evenhand_core.tables.numbers import NUMBER
 from evenhand_core.tables.text import fold
+from evenhand_core.tables.truth import same_truths
 
 Kind = Literal["number", "date", "text"]
 
 _KIND_SAMPLE = 1_000
+_FEW_VALUES = 12
 _fold_again = lru_cache(maxsize=2**14)(fold)  # Every batch brings much the same categories.
 
 
@@ -54,24 +59,53 @@ class Column:
         return np.array(self.cells.to_pylist(), dtype=object).take(self.codes)
 
     def numbers(self) -> NDArray[np.float64]:
-        """NaN where missing. A cell that is unreadable, infinite or ambiguous is an InputError."""
-        return self._figures(NUMBER)
+        """Read each row's number, NaN where missing. An unreadable or ambiguous cell is an InputError."""
+        values = self._read(NUMBER)
+        dashed = values < 0
+        if dashed.any() and (dashed := dashed & matches(self.cells, r"[-–−]\s*$")).any():
+            ends = open_ends(values, dashed, np.bincount(self.codes, minlength=len(values)))
+            if ends is None:
+                raise InputError(
+                    f"In the column {self.name!r} of {self.dialect.file}, a final dash could be a minus or "
+                    'mean "and above". Write it as in -65 or as in 65+.',
+                    private=self._locate(int(dashed.argmax())),
+                )
+            values[ends] *= -1
+        return values.take(self.codes)
 
-    def dates(self) -> NDArray[np.float64]:
-        """Days since 1970, under the same rules as `numbers`."""
-        return self._figures(DATE)
+    def flags(self) -> NDArray[np.float64]:
+        """Read a column of 1 and 0 as `numbers` does, and any spelling of true and false too."""
+        digits = same_truths(set(self._folded) - self.dialect.missing, ("0", "1"))
+        if digits.keys() == {"n"} and not {"0", "1"}.isdisjoint(self._folded):
+            return self.numbers()  # Beside digits, N is "not applicable".
+        return self.respelled(digits).numbers()
+
+    def dates(self, near: Sequence[float] = ()) -> NDArray[np.float64]:
+        """Read each row's days since 1970, as `numbers` does. Dates `near` them settle two-digit years."""
+        days = self._read(DATE)
+        return (in_nearest_century(self.cells, days, near) if near else days).take(self.codes)
+
+    def no_data_codes(self) -> list[str]:
+        """Find the repeated numbers, such as -999, that seem to mean "no value", spelled for `--missing`."""
+        return [f"{code:.15g}" for code in repeated_codes(self.numbers())]
+
+    def equals(self, other: "Column") -> bool:
+        """Whether two columns of one table have the same cell in every row."""
+        return bool(self.cells.take(from_numpy(self.codes)).equals(other.cells.take(from_numpy(other.codes))))
 
     def kind(self) -> Kind:
-        """What most cells are. A few strays do not turn figures into text: reading them names one."""
+        """What most cells are. A few strays do not turn numbers into text: reading them names one."""
         sample = np.arange(0, len(self.cells), len(self.cells) // _KIND_SAMPLE + 1)
         counts = np.bincount(self.codes, minlength=len(self.cells))[sample]
         cells = self.cells.take(from_numpy(sample)).to_pylist()
-        present = [index for index, cell in enumerate(cells) if not self.dialect.lacks_figure(cell)]
+        present = [index for index, cell in enumerate(cells) if not self.dialect.lacks_quantity(cell)]
         kinds: dict[Kind, Notation] = {"number": NUMBER, "date": DATE}
         for kind, notation in kinds.items():
             readable = np.array([bool(read_cell(notation, cells[index])) for index in present], bool)
+            if len(present) <= _FEW_VALUES:
+                readable &= ~np.array([is_bound(cells[index]) for index in present], bool)
             # 0, 1, 2, "3+" are categories, while ages with "unknown" among them are numbers.
-            few_values = readable.sum() > max(12, 9 * (~readable).sum())
+            few_values = readable.sum() > max(_FEW_VALUES, 9 * (~readable).sum())
             few_rows = counts[present][~readable].sum() <= 0.02 * counts[present].sum()
             if readable.any() and (few_values or (few_rows and readable.mean() > 0.75)):
                 return kind
@@ -97,8 +131,9 @@ class Column:
     def _folded(self) -> list[str]:
         return list(map(_fold_again if len(self.cells) < 2**12 else fold, self.cells.to_pylist()))
 
-    def _figures(self, notation: Notation) -> NDArray[np.float64]:
-        return read_figures(self.cells, notation, self.dialect, self.name, self._locate).take(self.codes)
+    def _read(self, notation: Notation) -> NDArray[np.float64]:
+        """One value for each of `cells`."""
+        return read_quantities(self.cells, notation, self.dialect, self.name, self._locate)
 
     def _locate(self, code: int) -> str:
         position = self.positions[np.argmax(self.codes == code)]

@@ -1,6 +1,7 @@
 """Written dates as days since 1970. A time is a fraction of a day, in UTC if it names a zone."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 
@@ -14,6 +15,9 @@ from evenhand_core.tables.notation import Notation, Readings
 DAY_FIRST, MONTH_FIRST = "day", "month"
 
 _EPOCH = date(1970, 1, 1)
+_CENTURY_DAYS = 36_525  # Between any day from 1901 to 1999 and the same day a century later.
+_LATEST_SHORT_YEAR = date.today().year + 5
+_FULL_YEAR = r"^[^:]*[0-9]{4}"
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     spelling: str(number)
@@ -27,19 +31,36 @@ _TIME = re.compile(
 )
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.])(\d\d?)\2(\d\d?)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)")
-_YEAR_AND_MONTH = re.compile(r"((?:19|20)\d\d)-(\d\d)")
+_YEAR = r"(?P<year>(?:1[89]|20)\d\d)"
+_MONTH_FORMS = [
+    re.compile(_YEAR + r"(?:-(?=\d\d)|[/.]|-?m)(?P<month>\d\d?)"),
+    re.compile(r"(?P<month>\d\d?)[-/.]" + _YEAR),
+    re.compile(r"(?P<month>[a-z]+)\.?(?:[-/ ]|, | ?['’])?(?P<year>(?:1[89]|20)?\d\d)"),
+    re.compile(_YEAR + r"[-/ ]?(?P<month>[a-z]+)"),
+]
+_QUARTER_FORMS = [
+    re.compile(_YEAR + r"[-/ ]?q(?P<quarter>[1-4])"),
+    re.compile(r"q(?P<quarter>[1-4])[-/ ]?" + _YEAR),
+]
+_RANGE = re.compile(r"(\d{4})-(\d\d)-(\d\d)/\d{4}-\d\d-\d\d")
 _DAY_THEN_NAME = re.compile(
     r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[ /-]?(?P<name>[a-z]+)[ ,./-]*(?P<year>\d{4}|\d\d)"
 )
-_NAME_THEN_DAY = re.compile(r"(?P<name>[a-z]+)\.?[ -](?P<day>\d\d?)(?:st|nd|rd|th)?,?[ -](?P<year>\d{4})")
+_NAME_THEN_DAY = re.compile(
+    r"(?P<name>[a-z]+)\.?[ -](?P<day>\d\d?)(?:st|nd|rd|th)?,?[ -](?P<year>\d{4}|\d\d)"
+)
 
 
 def read_date(cell: str) -> Readings:
-    """The value of a tidy, lower-case cell with the day first and with the month first."""
+    """The value of a tidy, lower-case cell with the day first and with the month first.
+
+    A month, a quarter or a week is its first day. A two-digit year is the latest that is at most five
+    years ahead.
+    """
     time = _TIME.search(cell)
     readings = {}
     for order, (year, month, day) in _orders(cell[: time.start()] if time else cell).items():
-        century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+        century = 0 if len(year) == 4 else 2000 if 2000 + int(year) <= _LATEST_SHORT_YEAR else 1900
         with suppress(ValueError):
             days = (date(century + int(year), int(month), int(day)) - _EPOCH).days
             readings[order] = (days * 86_400 + (_seconds(time) if time else 0)) / 86_400
@@ -52,17 +73,42 @@ def _orders(text: str) -> dict[str, tuple[str, str, str]]:
         if mark == ".":  # Nobody who writes dots puts the month first.
             return {DAY_FIRST: (year, second, first)}
         return {DAY_FIRST: (year, second, first), MONTH_FIRST: (year, first, second)}
+    fields = _year_month_day(text)
+    return {DAY_FIRST: fields, MONTH_FIRST: fields} if fields else {}
+
+
+def _year_month_day(text: str) -> tuple[str, str, str] | None:
+    """The parts of a date whose form leaves no doubt about their order."""
     if parts := _YEAR_FIRST.fullmatch(text):
-        fields = (parts[1], parts[3], parts[4])
-    elif parts := _YEAR_AND_MONTH.fullmatch(text):
-        fields = (parts[1], parts[2], "1")
-    elif (parts := _DAY_THEN_NAME.fullmatch(text) or _NAME_THEN_DAY.fullmatch(text)) and parts[
-        "name"
-    ] in _MONTHS:
-        fields = (parts["year"], _MONTHS[parts["name"]], parts["day"])
-    else:
-        return {}
-    return {DAY_FIRST: fields, MONTH_FIRST: fields}
+        return parts[1], parts[3], parts[4]
+    if parts := _RANGE.fullmatch(text):
+        return parts[1], parts[2], parts[3]
+    for form in (_DAY_THEN_NAME, _NAME_THEN_DAY):
+        if (parts := form.fullmatch(text)) and parts["name"] in _MONTHS:
+            return parts["year"], _MONTHS[parts["name"]], parts["day"]
+    for form in _MONTH_FORMS:
+        if (parts := form.fullmatch(text)) and (parts["month"].isdecimal() or parts["month"] in _MONTHS):
+            return parts["year"], _MONTHS.get(parts["month"], parts["month"]), "1"
+    for form in _QUARTER_FORMS:
+        if parts := form.fullmatch(text):
+            return parts["year"], str(3 * int(parts["quarter"]) - 2), "1"
+    return None
+
+
+def in_nearest_century(
+    cells: Arrow, days: NDArray[np.float64], known: Sequence[float]
+) -> NDArray[np.float64]:
+    """Move each date whose cell has a two-digit year to the century that is nearest to the `known` dates."""
+    low, high = min(known), max(known)
+    first, turn, last = ((date(year, 1, 1) - _EPOCH).days for year in (1901, 2001, 2069))
+
+    def distance(dates: NDArray[np.float64]) -> NDArray[np.float64]:
+        # New rows are more often later than the known ones than earlier.
+        return np.asarray(4 * np.maximum(low - dates, 0) + np.maximum(dates - high, 0))
+
+    other = np.where(days < turn, days + _CENTURY_DAYS, days - _CENTURY_DAYS)
+    nearer = (distance(other) < distance(days)) & (other >= first) & (other <= max(last, high))
+    return np.where(nearer & ~matches(cells, _FULL_YEAR), other, days) if nearer.any() else days
 
 
 def _seconds(time: re.Match[str]) -> float:
@@ -82,10 +128,9 @@ def _read_plain(cells: Arrow) -> tuple[NDArray[np.float64], set[str]]:
 
 DATE = Notation(
     noun="date",
-    conventions=(DAY_FIRST, MONTH_FIRST),
     read=read_date,
     read_plain=_read_plain,
     example="2024-01-31",
     choices="the day first and the month first",
-    remedy="--day-first or --month-first",
+    options={DAY_FIRST: "--day-first", MONTH_FIRST: "--month-first"},
 )

@@ -9,7 +9,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import contextmanager
 from typing import IO, Any, cast
 
 import numpy as np
@@ -26,22 +26,17 @@ from evenhand_core.tables.text import FORMULA_START
 
 BLOCK_BYTES = 4 * 2**20
 
-_SEPARATORS = "\t;|,"
-_GUARDED = f"^'('*{FORMULA_START})"
+SEPARATORS = "\t;|,"
+GUARDED = f"^'('*{FORMULA_START})"
 
 
 def read_delimited(
-    file: io.BufferedReader, dialect: Dialect, expect: Sequence[str]
+    file: io.BufferedReader, dialect: Dialect, expect: Sequence[str], keep_blank_rows: bool
 ) -> Iterator[list[tuple[str, Arrow]]]:
     """Blocks of (header, dictionary-encoded cells)."""
     name = dialect.file
-    with ExitStack() as stack:
-        stream = stack.enter_context(_decompressed(file, name))
-        try:
-            text = io.TextIOWrapper(stream, encoding=dialect.options.encoding or "utf-8", newline="\n")
-        except LookupError:
-            raise InputError(f"--encoding {dialect.options.encoding} is not a known text encoding.") from None
-        blocks = _blocks(stack.enter_context(text), name)
+    with decoded(file, dialect) as text:
+        blocks = _blocks(text, name)
         first = next(blocks, "").removeprefix("\ufeff")
         if "\x00" in first[:4]:
             raise UnicodeError
@@ -52,15 +47,29 @@ def read_delimited(
         rows, ends = _sample(lines, dialect.separator)
         layout = find_layout(name, rows, dialect.options.columns, expect)
         dialect.sample = rows[layout.start :]
-        names = [re.sub(_GUARDED, r"\1", header) for header in layout.names]
+        names = [re.sub(GUARDED, r"\1", header) for header in layout.names]
         line = ends[layout.start - 1] if layout.start else 0
         spaced = f"{dialect.separator} " in lines[max(line - 1, 0)]
-        for block in itertools.chain([first[sum(map(len, lines[:line])) :]], blocks):
+        body: Iterator[str] = itertools.chain([first[sum(map(len, lines[:line])) :]], blocks)
+        empty_is_row = keep_blank_rows and len(names) == 1  # A single blank cell leaves an empty line.
+        for block in _without_last_empty_lines(body) if empty_is_row else body:
             content = block.encode()
-            if block and not block.isspace():
-                columns = _parse(content, len(names), dialect, line)
+            if block and (empty_is_row or not block.isspace()):
+                columns = _parse(content, len(names), dialect, line, empty_is_row)
                 yield [(n, _unwrapped(c, spaced)) for n, c in zip(names, columns, strict=True) if n]
             line += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))) or block.count("\r")
+
+
+@contextmanager
+def decoded(file: io.BufferedReader, dialect: Dialect, errors: str = "strict") -> Iterator[IO[str]]:
+    """Open a file's text, whatever its compression, with its line ends as they are."""
+    with _decompressed(file, dialect.file) as stream:
+        try:
+            text = io.TextIOWrapper(stream, dialect.options.encoding or "utf-8", errors, newline="\n")
+        except LookupError:
+            raise InputError(f"--encoding {dialect.options.encoding} is not a known text encoding.") from None
+        with text:
+            yield text
 
 
 def _decompressed(file: io.BufferedReader, name: str) -> IO[bytes]:
@@ -103,6 +112,18 @@ def _blocks(text: IO[str], name: str) -> Iterator[str]:
     yield rest
 
 
+def _without_last_empty_lines(blocks: Iterator[str]) -> Iterator[str]:
+    """The same rows, but for the empty lines that no other line follows."""
+    held = ""
+    for block in blocks:
+        filled = block.rstrip("\r\n")
+        if filled:
+            yield held + filled
+            held = re.sub(r"^\r?\n|^\r", "", block[len(filled) :], count=1)
+        else:
+            held += block
+
+
 def _last_row_end(block: str) -> int:
     newline = "\n" if "\n" in block else "\r"
     last = end = block.rfind(newline) + 1
@@ -137,14 +158,16 @@ def _find_separator(lines: Sequence[str], names: Sequence[str]) -> str:
             return 0, -1
         return max((count_hits(row[: limits.MAX_COLUMNS], names) for row in rows), default=0), even
 
-    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    merits = {separator: merit(separator) for separator in SEPARATORS}
     best = max(merits, key=merits.__getitem__)
     if merits[best][1]:
         return best
     return " " if merit(" ") > merits[best] else ","
 
 
-def _parse(content: bytes, width: int, dialect: Dialect, lines_before: int) -> list[Arrow]:
+def _parse(
+    content: bytes, width: int, dialect: Dialect, lines_before: int, empty_is_row: bool
+) -> list[Arrow]:
     ragged = []
 
     def judge(row: Any) -> str:
@@ -161,7 +184,10 @@ def _parse(content: bytes, width: int, dialect: Dialect, lines_before: int) -> l
                 column_names=list(map(str, range(width))), use_threads=False, block_size=len(content) + 1
             ),
             pa.csv.ParseOptions(
-                delimiter=dialect.separator, newlines_in_values=quoted, invalid_row_handler=judge
+                delimiter=dialect.separator,
+                newlines_in_values=quoted,
+                ignore_empty_lines=not empty_is_row,
+                invalid_row_handler=judge,
             ),
             pa.csv.ConvertOptions(default_column_type=CODED_TEXT, check_utf8=False),
         )
@@ -198,5 +224,5 @@ def _unwrapped(column: Arrow, spaced: bool) -> Arrow:
     if spaced:
         cells = pc.replace_substring_regex(cells, '^ +"(.*)"$', r"\1")
     if pc.any(pc.starts_with(cells, "'")).as_py():
-        cells = pc.replace_substring_regex(cells, _GUARDED, r"\1")
+        cells = pc.replace_substring_regex(cells, GUARDED, r"\1")
     return pa.DictionaryArray.from_arrays(column.indices, cells, safe=False)

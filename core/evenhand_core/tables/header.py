@@ -14,7 +14,7 @@ SAMPLE_ROWS = 60
 
 Rows = Sequence[Sequence[str]]
 
-_FIGURE = re.compile(r"\s*[-+$]?\d[\d.,/:-]*\s*")
+_QUANTITY = re.compile(r"\s*[-+$]?\d[\d.,/:-]*\s*")
 
 
 class Names:
@@ -104,7 +104,7 @@ def _likeliest(rows: Rows, candidates: Sequence[int], width: int) -> int:
     first, *others = [index for index in candidates if _count(rows[index]) > fullest / 2]
     for index in others:
         below = [row for row in rows[index + 1 :] if len(row) == width]
-        if any(map(_FIGURE.fullmatch, rows[index])) or _recurring(rows[index], below):
+        if any(map(_QUANTITY.fullmatch, rows[index])) or _recurring(rows[index], below):
             break
         if _count(rows[index][1:]) > _count(rows[first][1:]):
             return index
@@ -124,10 +124,12 @@ def _recurring(row: Sequence[str], below: Rows) -> set[int]:
 
 
 def _looks_like_data(row: Sequence[str], below: Rows) -> bool:
-    figures = {index for index, cell in enumerate(row) if _FIGURE.fullmatch(cell)}
-    words = _recurring(row, below) - figures
-    numbers = [int(row[index]) for index in sorted(figures) if row[index].isdecimal() and len(row[index]) < 5]
-    numbered = len(numbers) == len(figures) > 1 and numbers == list(
+    quantities = {index for index, cell in enumerate(row) if _QUANTITY.fullmatch(cell)}
+    words = _recurring(row, below) - quantities
+    numbers = [
+        int(row[index]) for index in sorted(quantities) if row[index].isdecimal() and len(row[index]) < 5
+    ]
+    numbered = len(numbers) == len(quantities) > 1 and numbers == list(
         range(numbers[0], numbers[0] + len(numbers))
     )
-    return len(figures | words) > _count(row) / 2 and not (numbered and not words)
+    return len(quantities | words) > _count(row) / 2 and not (numbered and not words)

@@ -1,6 +1,6 @@
-"""Figures that people write in two ways: 1,234 as a number, or 01/02/2024 as a date."""
+"""Quantities that people write in two ways: 1,234 as a number, or 01/02/2024 as a date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,6 @@ Readings = dict[str, float]
 @dataclass(frozen=True)
 class Notation:
     noun: str
-    conventions: tuple[str, str]
     read: Callable[[str], Readings]
     """Reads any one folded cell."""
     read_plain: Callable[[Arrow], tuple[NDArray[np.float64], set[str]]]
@@ -23,5 +22,9 @@ class Notation:
     example: str
     choices: str
     """The two conventions in words."""
-    remedy: str
-    """The options that choose between them."""
+    options: Mapping[str, str]
+    """Each convention, the usual one first, with the option that states it."""
+
+    @property
+    def remedy(self) -> str:
+        return " or ".join(self.options.values())

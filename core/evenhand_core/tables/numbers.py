@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evenhand_core.tables.arrays import Arrow, matches, select, to_numpy
+from evenhand_core.tables.bounds import bound_in
+from evenhand_core.tables.durations import read_duration
 from evenhand_core.tables.notation import Notation, Readings
 
-_PLAIN = r"^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?$"
-_COULD_BE_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+PLAIN = r"^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?$"
+COULD_BE_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _CURRENCY = re.compile(r"^([(+-]?) ?(?:us\$|[$€£¥₹]|usd|eur|gbp|chf) ?| ?(?:[$€£¥₹]|usd|eur|gbp|chf)(\)?)$")
 
 
@@ -25,7 +27,19 @@ _GRAMMARS = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
 
 
 def read_number(cell: str) -> Readings:
-    """The value of a tidy, lower-case cell under each decimal mark. 12% is 0.12."""
+    """The value of a tidy, lower-case cell under each decimal mark.
+
+    12% is 0.12, a top or bottom code is its bound, and a duration is its seconds.
+    """
+    if readings := _read_amount(cell):
+        return readings
+    if bound := bound_in(cell):
+        return _read_amount(bound)
+    seconds = read_duration(cell)
+    return {} if seconds is None else dict.fromkeys(_GRAMMARS, seconds)
+
+
+def _read_amount(cell: str) -> Readings:
     text = _CURRENCY.sub(r"\1\2", cell.replace("−", "-").replace("–", "-").removesuffix("."))
     sign, divisor = 1, 1
     if text.startswith("(") and text.endswith(")"):
@@ -49,9 +63,9 @@ def read_number(cell: str) -> Readings:
 
 
 def _read_plain(cells: Arrow) -> tuple[NDArray[np.float64], set[str]]:
-    plain = matches(cells, _PLAIN)
+    plain = matches(cells, PLAIN)
     pointed = plain & to_numpy(pc.match_substring(cells, "."))
-    proves_point = bool(pointed.any()) and not matches(select(cells, pointed), _COULD_BE_THOUSANDS).all()
+    proves_point = bool(pointed.any()) and not matches(select(cells, pointed), COULD_BE_THOUSANDS).all()
     if not proves_point:
         plain = plain & ~pointed
     values = np.full(len(cells), np.nan)
@@ -62,10 +76,9 @@ def _read_plain(cells: Arrow) -> tuple[NDArray[np.float64], set[str]]:
 
 NUMBER = Notation(
     noun="number",
-    conventions=(".", ","),
     read=read_number,
     read_plain=_read_plain,
     example="1234.5",
     choices="decimal points and decimal commas",
-    remedy="--decimal . or --decimal ,",
+    options={".": "--decimal .", ",": "--decimal ,"},
 )

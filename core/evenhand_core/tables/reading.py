@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
@@ -21,7 +21,8 @@ from evenhand_core.tables.figures import Dialect
 from evenhand_core.tables.header import no_such_column
 from evenhand_core.tables.table import Table
 from evenhand_core.tables.text import ReadOptions, fold, table_name
-from evenhand_core.tables.typed import is_workbook, read_frame, read_parquet, read_workbook
+from evenhand_core.tables.typed import is_parquet, read_frame, read_parquet
+from evenhand_core.tables.workbook import is_workbook, read_workbook
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -36,18 +37,32 @@ _TOTALS = {"total", "totals", "grand total", "sum", "subtotal"}
 
 
 def read_table(
-    source: Source, options: ReadOptions = _AS_IS, *, expect: Sequence[str] = (), name: str | None = None
+    source: Source,
+    options: ReadOptions = _AS_IS,
+    *,
+    expect: Sequence[str] = (),
+    name: str | None = None,
+    keep_blank_rows: bool = False,
 ) -> Table:
-    """The whole of a file or DataFrame, which must have rows and the columns in `expect`."""
-    (table,) = _read(source, options, expect, name, batch_rows=None)
+    """Read the whole of a file or DataFrame, which must have rows and the columns in `expect`.
+
+    In a sheet or a text file, a row whose every cell is blank is decoration, unless `keep_blank_rows` says
+    that the caller owes an answer for each row.
+    """
+    (table,) = _read(source, options, expect, name, keep_blank_rows, batch_rows=None)
     return table
 
 
 def read_batches(
-    source: Source, options: ReadOptions = _AS_IS, *, expect: Sequence[str] = (), name: str | None = None
+    source: Source,
+    options: ReadOptions = _AS_IS,
+    *,
+    expect: Sequence[str] = (),
+    name: str | None = None,
+    keep_blank_rows: bool = False,
 ) -> Iterator[Table]:
-    """The rows of `read_table`, in order, in memory that does not grow with their number."""
-    batches = _read(source, options, expect, name, BATCH_ROWS)
+    """Read the rows of `read_table`, in order, in memory that does not grow with their number."""
+    batches = _read(source, options, expect, name, keep_blank_rows, BATCH_ROWS)
     with closing(batches), ThreadPoolExecutor(1) as reader:  # It reads one batch ahead of the caller.
         coming = reader.submit(next, batches, None)
         while (batch := coming.result()) is not None:
@@ -55,45 +70,60 @@ def read_batches(
             yield batch
 
 
-def _read(
-    source: Source, options: ReadOptions, expect: Sequence[str], name: str | None, batch_rows: int | None
-) -> Generator[Table, None, None]:
+@contextmanager
+def opened(source: Source, options: ReadOptions, name: str | None) -> Iterator[tuple[str, Dialect]]:
+    """Give a source's name and a new dialect for it, and turn any failure in the block into an InputError."""
     if isinstance(source, str | os.PathLike):
-        source = Path(source)
-    elif not hasattr(source, "iloc") or source.ndim != 2:
+        dialect, name = Dialect(name or Path(source).name, options), name or table_name(Path(source))
+    elif hasattr(source, "iloc") and source.ndim == 2:
+        dialect, name = Dialect(name or "the DataFrame", options), name or "data"
+    else:
         raise InputError(f"A table must be a path or a pandas DataFrame, not {type(source).__name__}.")
-    dialect = Dialect(name or (source.name if isinstance(source, Path) else "the DataFrame"), options)
-    name = name or (table_name(source) if isinstance(source, Path) else "data")
     try:
-        start, empty = 1, True
-        blocks = (
-            _file_blocks(source, dialect, expect) if isinstance(source, Path) else read_frame(source, dialect)
-        )
-        for group, last in _grouped(blocks, batch_rows, name, dialect, expect):
-            table = _joined(group, name, dialect, start)
-            start += table.rows
-            if dialect.sample:  # Only sheets and text files are laid out by hand.
-                table = _without_decoration(table, last)
-            if table.rows:
-                empty = False
-                yield table
-        if empty:
-            raise InputError(f"{dialect.file} has no rows of data.")
+        yield name, dialect
     except (EvenhandError, MemoryError):
         raise
     except Exception as error:  # Libraries quote the rows that they fail on.
         raise _explained(error, source, dialect) from None
 
 
-def _file_blocks(path: Path, dialect: Dialect, expect: Sequence[str]) -> Iterator[Block]:
-    with path.open("rb") as file:
-        if file.peek(4).startswith(b"PAR1") and file.peek(5)[4:5] == b"\x15":
+def _read(
+    source: Source,
+    options: ReadOptions,
+    expect: Sequence[str],
+    name: str | None,
+    keep_blank_rows: bool,
+    batch_rows: int | None,
+) -> Generator[Table, None, None]:
+    with opened(source, options, name) as (name, dialect):
+        start, empty = 1, True
+        blocks = _blocks(source, dialect, expect, keep_blank_rows)
+        for group, last in _grouped(blocks, batch_rows, name, dialect, expect):
+            table = joined(group, name, dialect, start).without_copies()
+            start += table.rows
+            if dialect.sample:  # Only sheets and text files are laid out by hand.
+                table = _without_decoration(table, last, keep_blank_rows)
+            if table.rows:
+                empty = False
+                yield table
+        if empty:
+            raise InputError(f"{dialect.file} has no rows of data.")
+
+
+def _blocks(
+    source: Source, dialect: Dialect, expect: Sequence[str], keep_blank_rows: bool
+) -> Iterator[Block]:
+    if not isinstance(source, str | os.PathLike):
+        yield from read_frame(source, dialect)
+        return
+    with Path(source).open("rb") as file:
+        if is_parquet(file):
             yield from read_parquet(file, dialect)
         elif is_workbook(file, dialect.file):
             yield from read_workbook(file, dialect, expect)
         else:
-            limits.require_within(limits.MAX_TEXT_BYTES, path.stat().st_size, dialect.file, "bytes")
-            yield from read_delimited(file, dialect, expect)
+            limits.require_within(limits.MAX_TEXT_BYTES, Path(source).stat().st_size, dialect.file, "bytes")
+            yield from read_delimited(file, dialect, expect, keep_blank_rows)
 
 
 def _grouped(
@@ -106,7 +136,7 @@ def _grouped(
         if not block or not len(block[0][1]):
             continue
         if not checked:
-            _require_columns(_joined([block], name, dialect, 1), dialect.file, expect)
+            _require_columns(joined([block], name, dialect, 1).without_copies(), dialect.file, expect)
             checked = True
         if batch_rows and (rows >= batch_rows or len(group) >= 8):
             yield group, False
@@ -125,7 +155,7 @@ def _require_columns(table: Table, file: str, expect: Sequence[str]) -> None:
         table.column(name)
 
 
-def _joined(blocks: list[Block], name: str, dialect: Dialect, start: int) -> Table:
+def joined(blocks: list[Block], name: str, dialect: Dialect, start: int) -> Table:
     """One table from blocks, which are emptied column by column to keep the peak of memory low."""
     positions = np.arange(start, start + sum(len(block[0][1]) for block in blocks))
     parts = [list(block) for block in blocks]
@@ -140,17 +170,22 @@ def _joined(blocks: list[Block], name: str, dialect: Dialect, start: int) -> Tab
     return Table(name, columns[::-1], positions)
 
 
-def _without_decoration(table: Table, last: bool) -> Table:
+def _without_decoration(table: Table, last: bool, keep_blank_rows: bool) -> Table:
     """Drop empty rows, rules of dashes and repeats of the header. Refuse totals, which might be a record."""
     if len(table.columns) == 1:  # Its blank cells are records without a value.
         return table
     unwanted = _rows_like(table, ["-*"] * len(table.columns))
+    if keep_blank_rows and unwanted.any():  # A single dash is a missing value, and no rule.
+        unwanted &= ~_rows_like(table, ["-?"] * len(table.columns))
     unwanted |= _rows_like(table, [literally(header) for header in table.headers])
     if unwanted.any():
         table = table.take(~unwanted)
-    for column in table.columns if last and table.rows > 1 else ():
-        if cell := column.cells[column.codes[-1]].as_py().strip():
-            if fold(cell).rstrip(":") in _TOTALS and (column.codes == column.codes[-1]).sum() == 1:
+    if not last or table.rows < 2:
+        return table
+    final = table.rows - 1 - int(_rows_like(table, ["-*"] * len(table.columns))[::-1].argmin())
+    for column in table.columns:
+        if cell := column.cells[column.codes[final]].as_py().strip():
+            if fold(cell).rstrip(":") in _TOTALS and (column.codes == column.codes[final]).sum() == 1:
                 raise InputError(
                     f"The last row of {column.dialect.file} seems to hold totals. Remove it.",
                     private=f"It starts {cell!r}.",

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from evenhand_core.errors import InputError
 from evenhand_core.tables.column import Column
+from evenhand_core.tables.figures import UNCALCULATED
 from evenhand_core.tables.header import Names, no_such_column
 
 
@@ -38,7 +39,22 @@ class Table:
             raise InputError(
                 f"{self._file} has more than one column named {name!r}. Rename or remove the others."
             )
-        return self.columns[found[0]]
+        column = self.columns[found[0]]
+        if column.dialect.has_formulas and UNCALCULATED in column.spellings().values():
+            raise InputError(
+                f"The column {name!r} of {self._file} has formulas that were saved without their values. "
+                "Open the workbook in a spreadsheet program and save it again."
+            )
+        return column
+
+    def without_copies(self) -> "Table":
+        """Leave out each column that repeats an earlier one, in its name and in every cell."""
+        kept = [
+            column
+            for index, column in enumerate(self.columns)
+            if not any(column.equals(self.columns[i]) for i in self._names.find(column.name) if i < index)
+        ]
+        return self if len(kept) == len(self.columns) else replace(self, columns=kept)
 
     def take(self, indices: ArrayLike) -> "Table":
         """The rows at `indices`, or those where a mask is true."""

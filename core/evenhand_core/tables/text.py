@@ -14,7 +14,7 @@ from evenhand_core.options import Option, comma_separated
 MISSING = frozenset({"", "?"})
 """Folded cells that are missing in every column."""
 
-NO_FIGURE = frozenset(
+NO_QUANTITY = frozenset(
     {"na", "n/a", "n.a", "#n/a", "<na>", "nan", "nat", "null", "none", "n", "\\n"}
 ) | frozenset({"-", "--", "–", "—", ".", "..", "..."})
 """Folded cells that are missing among numbers and dates, and ordinary categories elsewhere."""
@@ -36,9 +36,9 @@ class ReadOptions:
         tuple[str, ...], Option("A,B,...", "Header for a file that has none.", parse=comma_separated)
     ] = ()
     missing: Annotated[tuple[str, ...], Option("TEXT", 'A cell that means "no value". Repeatable.')] = ()
-    decimal: Annotated[str | None, Option(".|,", "Decimal mark, where 1,234 is ambiguous.")] = None
+    decimal: Annotated[str | None, Option(".|,", "The decimal mark of every number.")] = None
     day_first: Annotated[
-        bool | None, Option("", "Order, where 01/02/2024 is ambiguous.", "--day-first/--month-first")
+        bool | None, Option("", "The order in every date like 01/02/2024.", "--day-first/--month-first")
     ] = None
     encoding: Annotated[str | None, Option("NAME", "Text encoding, if not UTF-8.")] = None
     sheet: Annotated[str | None, Option("NAME", "Sheet of a workbook that has several.")] = None

@@ -1,111 +1,117 @@
-"""Sources whose cells have types (Parquet, DataFrames, workbooks), spelled as their CSV would be."""
+"""Parquet files and DataFrames, with each cell spelled as their CSV would have it."""
 
 import io
-import zipfile
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evenhand_core.errors import InputError, suggest
 from evenhand_core.tables import limits
-from evenhand_core.tables.arrays import Arrow, from_strings, scalar
+from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, scalar
+from evenhand_core.tables.durations import write_duration
 from evenhand_core.tables.figures import Dialect
-from evenhand_core.tables.header import SAMPLE_ROWS, count_hits, find_layout
-from evenhand_core.tables.text import fold
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
 BLOCK_ROWS = 2**16
 
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def is_parquet(file: io.BufferedReader) -> bool:
+    return file.peek(5).startswith(b"PAR1\x15")
+
 
 def read_parquet(file: io.BufferedReader, dialect: Dialect) -> Iterator[list[tuple[str, Arrow]]]:
+    """Read blocks of (header, dictionary-encoded cells). A file with no rows gives one empty block."""
     import pyarrow.parquet
 
     parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False)
-    limits.require_within(limits.MAX_COLUMNS, len(parquet.schema_arrow), dialect.file, "columns")
-    names = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
-    for batch in parquet.iter_batches(BLOCK_ROWS, columns=names, use_threads=False):
-        yield [_spelled(name, values, dialect) for name, values in zip(names, batch.columns, strict=True)]
-
-
-def read_frame(frame: "DataFrame", dialect: Dialect) -> Iterator[list[tuple[str, Arrow]]]:
-    limits.require_within(limits.MAX_COLUMNS, frame.shape[1], dialect.file, "columns")
-    for start in range(0, len(frame), BLOCK_ROWS):
-        block = []
-        for name, series in frame.iloc[start : start + BLOCK_ROWS].items():
-            try:
-                values = pa.array(series, from_pandas=True)
-            except (pa.ArrowException, OverflowError):  # Objects of several types.
-                values = pa.array(series.astype("string"), from_pandas=True)
-            whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-            block.append(_spelled(str(name), whole, dialect))
+    schema = parquet.schema_arrow
+    limits.require_within(limits.MAX_COLUMNS, len(schema), dialect.file, "columns")
+    fields = [field for field in schema if not field.name.startswith("__index_level_")]
+    ranges, start = _named_ranges(schema, parquet.metadata.num_rows), 0
+    if not parquet.metadata.num_rows:
+        yield [(field.name.strip(), from_strings([]).dictionary_encode()) for field in fields]
+    for batch in parquet.iter_batches(BLOCK_ROWS, use_threads=False):
+        block = [
+            _spelled(name, from_numpy(np.array(numbers[start : start + len(batch)])), dialect)
+            for name, numbers in ranges.items()
+        ]
+        for field, values in zip(schema, batch.columns, strict=True):
+            if not field.name.startswith("__index_level_"):
+                block.append(_spelled(field.name, _with_pandas_type(field, values), dialect))
+        start += len(batch)
         yield block
 
 
-def is_workbook(file: io.BufferedReader, name: str) -> bool:
-    if not file.peek(4).startswith(b"PK\x03\x04"):
-        return file.peek(4).startswith(b"\xd0\xcf\x11\xe0")
-    with zipfile.ZipFile(file) as archive:
-        members = archive.infolist()
-    file.seek(0)
-    if not any(member.filename in ("[Content_Types].xml", "content.xml") for member in members):
-        return False
-    limits.require_within(
-        limits.MAX_WORKBOOK_BYTES, sum(m.file_size for m in members), name, "bytes unpacked"
-    )
-    return True
+def read_frame(frame: "DataFrame", dialect: Dialect) -> Iterator[list[tuple[str, Arrow]]]:
+    """Read blocks of (header, dictionary-encoded cells). A frame with no rows gives one empty block."""
+    limits.require_within(limits.MAX_COLUMNS, frame.shape[1], dialect.file, "columns")
+    frame = with_named_index(frame)
+    for start in range(0, max(len(frame), 1), BLOCK_ROWS):
+        rows = frame.iloc[start : start + BLOCK_ROWS]
+        yield [_spelled(str(name), to_arrow(series), dialect) for name, series in rows.items()]
 
 
-def read_workbook(
-    file: io.BufferedReader, dialect: Dialect, expect: Sequence[str]
-) -> Iterator[list[tuple[str, Arrow]]]:
-    rows = _sheet(file, dialect, expect)
-    sample = [list(map(_cell_text, row)) for row in rows[:SAMPLE_ROWS]]
-    layout = find_layout(dialect.file, sample, dialect.options.columns, expect)
-    dialect.sample = sample[layout.start :]
-    block = []
-    for index, name in enumerate(layout.names):
-        cells = [row[index] for row in rows[layout.start :]]
-        if any(isinstance(cell, float) and not cell.is_integer() for cell in cells):
-            dialect.settled[name, "number"] = "."
-        if name:
-            block.append((name, from_strings(list(map(_cell_text, cells))).dictionary_encode()))
-    yield block
+def with_named_index(frame: "DataFrame") -> "DataFrame":
+    """Make a column of each level of the index that has a name, unless a column has that name too."""
+    names = frame.index.names
+    levels = [level for level, name in enumerate(names) if name is not None and name not in frame.columns]
+    return frame.reset_index(levels) if levels else frame
 
 
-def _sheet(file: io.BufferedReader, dialect: Dialect, expect: Sequence[str]) -> list[list[Any]]:
-    """The named sheet, or the only one that has the expected columns. A column of notes is not a rival."""
-    from python_calamine import CalamineWorkbook
+def to_arrow(series: "Series[Any]") -> Arrow:
+    """Convert a frame's column, spelling what Arrow has no type of its own for: bands, periods, mixtures."""
+    import pandas as pd
 
-    workbook = CalamineWorkbook.from_filelike(file)
-    names = workbook.sheet_names
-    if wanted := dialect.options.sheet:
-        names = [name for name in names if fold(name) == fold(wanted)]
-        if not names:
-            raise InputError(
-                f"{dialect.file} has no sheet {wanted!r}.", private=suggest(wanted, workbook.sheet_names)
-            )
-    opened = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-    sheets = {name: sheet for name, sheet in opened.items() if sheet.height}
-    merits = {}
-    for name, sheet in sheets.items():
-        hits = max(count_hits(list(map(str, row)), expect) for row in sheet.to_python(nrows=SAMPLE_ROWS))
-        merits[name] = (hits, sheet.width > 1)
-    best = [name for name in sheets if merits[name] == max(merits.values())]
-    if len(best) > 1:
-        raise InputError(
-            f"{dialect.file} has several sheets. Choose one with --sheet.", private=suggest("", best)
+    kind = series.cat.categories.dtype if isinstance(series.dtype, pd.CategoricalDtype) else series.dtype
+    if isinstance(kind, pd.IntervalDtype | pd.PeriodDtype):
+        # Spelled from the distinct values, since a missing one would turn the band (0, 10] into (0.0, 10.0].
+        coded = pd.Categorical(series)
+        return from_strings([*map(str, coded.categories), ""]).take(
+            from_numpy(coded.codes.astype(np.int32) % (len(coded.categories) + 1))
         )
-    return sheets[best[0]].to_python() if best else []
+    if isinstance(kind, pd.SparseDtype):
+        series = series.astype(kind.subtype)
+    try:
+        values = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # Objects of several types.
+        values = pa.array(series.astype(object).astype("string"), from_pandas=True)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
-    return str(cell)
+def _named_ranges(schema: Arrow, rows: int) -> dict[str, range]:
+    """The named index of evenly spaced numbers, if any, that pandas describes in place of storing it."""
+    described = [it for it in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(it, dict)]
+    ranges = {str(it["name"]): range(it["start"], it["stop"], it["step"]) for it in described if it["name"]}
+    return {name: it for name, it in ranges.items() if len(it) == rows and name not in schema.names}
+
+
+def _with_pandas_type(field: Arrow, values: Arrow) -> Arrow:
+    """Spell a Parquet column of periods or bands, whether or not pandas has taught Arrow those types."""
+    if isinstance(values.type, pa.ExtensionType):
+        name, details = values.type.extension_name, values.type.__arrow_ext_serialize__()
+        stored = values.storage
+    else:
+        metadata, stored = field.metadata or {}, values
+        name, details = (
+            metadata.get(b"ARROW:extension:name", b"").decode(),
+            metadata.get(b"ARROW:extension:metadata"),
+        )
+    if name not in ("pandas.period", "pandas.interval"):
+        return values
+    import pandas as pd
+
+    if name == "pandas.period":
+        kind: Any = pd.PeriodDtype(json.loads(details)["freq"])
+    else:
+        kind = pd.IntervalDtype(**json.loads(details))
+    return to_arrow(pd.Series(kind.__from_arrow__(stored)))
 
 
 def _spelled(name: str, values: Arrow, dialect: Dialect) -> tuple[str, Arrow]:
@@ -117,13 +123,24 @@ def _spelled(name: str, values: Arrow, dialect: Dialect) -> tuple[str, Arrow]:
         values = from_strings(["" if cell is None else str(cell) for cell in values.to_pylist()])
     elif pa.types.is_float16(kind):
         values = values.cast(pa.float32())
+    elif pa.types.is_decimal(kind) and kind.bit_width < 128:  # Arrow cannot encode the narrow ones.
+        values = values.cast(pa.decimal128(kind.precision, kind.scale))
     coded = values.dictionary_encode(null_encoding="encode")
-    cells = pc.coalesce(coded.dictionary.cast(pa.string()), scalar(""))
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         dialect.settled[name, "number"] = "."
-        cells = pc.if_else(pc.equal(cells, scalar("nan")), scalar(""), cells)
-    elif pa.types.is_timestamp(kind):
-        cells = pc.replace_substring_regex(cells, r"( 00:00:00)?(\.0+)?$", "")
-    elif pa.types.is_boolean(kind):
-        cells = pc.ascii_capitalize(cells)
-    return name, pa.DictionaryArray.from_arrays(coded.indices, cells, safe=False)
+    return name, pa.DictionaryArray.from_arrays(coded.indices, _as_text(coded.dictionary), safe=False)
+
+
+def _as_text(values: Arrow) -> Arrow:
+    kind = values.type
+    if pa.types.is_duration(kind):
+        ticks, per_second = values.cast(pa.int64()).to_pylist(), _TICKS_PER_SECOND[kind.unit]
+        return from_strings(["" if it is None else write_duration(it, per_second) for it in ticks])
+    cells = pc.coalesce(values.cast(pa.string()), scalar(""))
+    if pa.types.is_floating(kind):
+        return pc.if_else(pc.equal(cells, scalar("nan")), scalar(""), cells)
+    if pa.types.is_timestamp(kind):
+        return pc.replace_substring_regex(cells, r"( 00:00:00)?(\.0+)?$", "")
+    if pa.types.is_time(kind):
+        return pc.replace_substring_regex(cells, r"\.0+$", "")
+    return pc.ascii_capitalize(cells) if pa.types.is_boolean(kind) else cells

@@ -14,6 +14,7 @@ from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, matches
 from evenhand_core.tables.column import Column
 from evenhand_core.tables.reading import read_table
 from evenhand_core.tables.text import FORMULA_START
+from evenhand_core.tables.typed import to_arrow, with_named_index
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -37,13 +38,14 @@ def write_parquet(path: Path, frame: "DataFrame") -> None:
     """A file that reads as `frame` does, whatever mixture of objects it holds."""
     import pyarrow.parquet
 
-    columns = read_table(frame).columns
-    arrays = [
-        pa.array(series) if series.dtype.kind == "f" else column.cells.take(from_numpy(column.codes))
-        for column, (_, series) in zip(columns, frame.items(), strict=True)
-    ]
+    frame = with_named_index(frame)
+    arrays = []
+    for _, series in frame.items():
+        (column,) = read_table(series.to_frame("cells").reset_index(drop=True)).columns
+        is_fractional = bool(column.dialect.settled)  # Its type must stay, or --decimal would apply to it.
+        arrays.append(to_arrow(series) if is_fractional else column.cells.take(from_numpy(column.codes)))
     with staged(path) as draft:
-        pyarrow.parquet.write_table(pa.table(arrays, [column.name for column in columns]), draft)
+        pyarrow.parquet.write_table(pa.table(arrays, [str(name).strip() for name in frame.columns]), draft)
 
 
 def _write_rows(file: IO[bytes], columns: list[Arrow]) -> None:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from evenhand_core.errors import InputError
 from evenhand_core.tables import ReadOptions, fold, read_table, write_csv
+from evenhand_core.tables.truth import same_truths
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
@@ -109,7 +110,6 @@ def test_floats_read_back_exactly_from_text_and_frames(column, values):
 
 def test_an_ambiguous_number_is_settled_by_its_column_the_user_or_the_file(column):
     assert column(["1.234", "2,5"], ";").numbers().tolist() == [1234, 2.5]
-    assert column(["1.234", "2.5"], ";", decimal=",").numbers().tolist() == [1.234, 2.5]
     assert column(["1.234"], ";", decimal=",").numbers().tolist() == [1234]
     assert column(["1.234"], ";", beside="2,5").numbers().tolist() == [1234]
     assert column(["1.234"]).numbers().tolist() == [1.234]
@@ -117,6 +117,129 @@ def test_an_ambiguous_number_is_settled_by_its_column_the_user_or_the_file(colum
     for cell, separator in [("1.234", ";"), ("1,234", ";"), ("1,234", "\t")]:
         with pytest.raises(InputError, match="--decimal"):
             column([cell], separator).numbers()
+
+
+@pytest.mark.parametrize(
+    ("cells", "stated", "advice"),
+    [
+        (["40,100", "45,00"], {"decimal": "."}, "--decimal ."),
+        (["1.234", "2.5"], {"decimal": ","}, "--decimal ,"),
+        (["01/02/2024", "13/02/2024"], {"day_first": False}, "--month-first"),
+        (["01/02/2024", "02/13/2024"], {"day_first": True}, "--day-first"),
+    ],
+)
+def test_a_stated_convention_binds_every_cell(column, cells, stated, advice):
+    read = column(cells, **stated)
+    with pytest.raises(InputError, match=f"not written as {advice} says") as refusal:
+        read.numbers() if "decimal" in stated else read.dates()
+    assert refusal.value.private == f"Row 2 below the header has {cells[1]!r}."
+    assert cells[1] not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["> 89", ">89", ">=89", "≥ 89", "89+", "89 +", "89 plus", "over 89", "89 or older", "89 Years and Over",
+     "<89", "≤89", "Under 89", "less than 89", "89 or less", "at least 89", "up to $89", "> 8,900%"],
+)  # fmt: skip
+def test_a_top_or_bottom_code_is_its_bound(column, code):
+    ages = column([*range(20, 40), *[code] * 10])
+    assert (ages.kind(), ages.numbers()[-1]) == ("number", 89)
+
+
+def test_a_code_that_is_named_missing_leaves_its_number_alone(column):
+    np.testing.assert_array_equal(column(["89", ">89"], missing=(">89",)).numbers(), [89, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["1939-", 1950, 2014], 1939),
+        (["2010–", 1950, 1980], 2010),
+        (["1939-"], 1939),
+        (["2,500-", "2,500-", 3000, 41_000, "250,000+"], 2500),
+        (["1939-", 12, 70_000], -1939),
+        (["45-", "45-", 10, 50, 60], -45),
+        (["45-", "45-", "46-", 50, 60, 70], -45),
+    ],
+)
+def test_a_final_dash_is_an_open_end_or_a_minus_as_its_column_shows(column, cells, first):
+    assert column(cells).numbers()[0] == first
+
+
+def test_a_final_dash_that_could_be_either_is_refused(column):
+    with pytest.raises(InputError, match="could be a minus"):
+        column([20, 30, 64, "65-", "65-"]).numbers()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["Jul-1984", "July 1984", "jul. 1984", "July, 1984", "Jul-84", "Jul '84", "JUL1984", "07/1984", "7-1984",
+     "1984-07", "1984/7", "1984-Jul", "1984M07", "1984Q3", "Q3 1984", "1984-07-01/1984-07-07", "Jul 1, 84"],
+)  # fmt: skip
+def test_a_month_a_quarter_or_a_week_is_its_first_day(column, cell):
+    assert (column([cell]).kind(), column([cell]).dates()[0]) == ("date", days_to(1984, 7, 1))
+
+
+def days_to(*day):
+    return (date(*day) - date(1970, 1, 1)).days
+
+
+@pytest.mark.parametrize(
+    ("cell", "known", "year"),
+    [
+        ("03/15/55", (), 1955),
+        ("03/15/24", (), 2024),
+        ("03/15/24", (1925, 1999), 1924),
+        ("03/15/10", (1930, 2005), 2010),
+        ("03/15/55", (2030, 2060), 2055),
+        ("03/15/85", (2015, 2024), 1985),
+        ("15 Mar 1955", (2030, 2060), 1955),
+    ],
+)
+def test_a_two_digit_year_is_not_far_ahead_unless_known_dates_are(column, cell, known, year):
+    assert column([cell]).dates(near=[days_to(it, 1, 1) for it in known])[0] == days_to(year, 3, 15)
+
+
+@pytest.mark.parametrize(
+    ("found", "listed", "matched"),
+    [
+        (["1", "0"], ["true", "false"], {"1": "true", "0": "false"}),
+        (["t", "f", "maybe"], ["no", "yes", "unsure"], {"t": "yes", "f": "no"}),
+        (["y", "true"], ["true"], {"y": "true"}),
+        (["0", "1", "2"], ["no", "yes"], {}),
+        (["f", "m"], ["0", "1"], {}),
+        (["0", "1"], ["f", "m"], {}),
+        (["yes"], ["0", "1", "2", "3+"], {}),
+        (["0"], ["no", "se", "dk"], {}),
+        (["1"], ["true", "yes", "no"], {}),
+    ],
+)
+def test_truths_are_matched_only_where_both_sides_are_truths(found, listed, matched):
+    assert same_truths(found, listed) == matched
+
+
+def test_flags_are_ones_and_zeros_in_any_spelling(column):
+    for cells in (["1", "0"], ["TRUE", "false"], ["Y", "N"], ["yes", "0.0"]):
+        assert column(cells).flags().tolist() == [1, 0]
+    np.testing.assert_array_equal(column(["1", "N", ""]).flags(), [1, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("others", "value", "is_code"),
+    [
+        (range(0, 90_000, 700), -666666666, True),
+        (range(0, 90_000, 700), -999, True),
+        (range(18, 96), 999, True),
+        (range(1, 6), 99, True),
+        (range(-40, 40), -9999.9, True),
+        (range(18, 99), 99, False),
+        (range(-200, 200), -99, False),
+        (range(0, 45_000, 700), 99999, False),
+        (range(18, 96), 5000, False),
+    ],
+)
+def test_a_repeated_code_is_found_where_it_lies_apart(column, others, value, is_code):
+    assert column([*others, value, value]).no_data_codes() == [str(value)] * is_code
 
 
 @pytest.mark.parametrize("stray", ["about 40", "inf", "1e999", "#DIV/0!", "1,2,3", "12 34", "$", "4²"])
@@ -144,7 +267,7 @@ def test_few_values_with_a_word_among_them_are_categories(column):
 
 @seeded
 @given(
-    st.lists(st.dates(date(1969, 1, 1), date(2068, 1, 1)), max_size=4),
+    st.lists(st.dates(date(date.today().year - 94, 1, 1), date(date.today().year + 5, 12, 31)), max_size=4),
     st.sampled_from(
         ["%F", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%d-%b-%y"]
     ),

@@ -245,3 +245,35 @@ write_csv(pathlib.Path({str(tmp_path / "out.csv")!r}), batches)
 print({{"pandas", "torch"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_column_that_is_there_twice_is_read_once(save):
+    lines = [f"{line},{line.split(',')[1].upper()}\n" for line in CLEAN.splitlines()]
+    assert_clean(read_table(save("".join(lines)), expect=["age"]))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("text", "records", "filled"),
+    [
+        ("a,b\n,\n1,2\n , \n-,-\n3,4\n,\n", ["", "1", " ", "-", "3", ""], ["1", "3"]),
+        ("Title,\n,\na,b\n---,---\n1,2\n\n  \na,b\n3,4\n\n", ["1", "3"], ["1", "3"]),
+        ('a\n\n1\n\n""\n3\n\n\n', ["", "1", "", "", "3"], ["1", "", "3"]),
+    ],
+)
+def test_a_row_of_blank_cells_is_a_record_for_whoever_owes_it_an_answer(save, end, text, records, filled):
+    path = save(text.replace("\n", end))
+    assert read_table(path, expect=["a"], keep_blank_rows=True).column("a").text().tolist() == records
+    assert read_table(path, expect=["a"]).column("a").text().tolist() == filled
+
+
+def test_one_columns_empty_lines_are_kept_wherever_blocks_are_cut(save, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 11)
+    cells = [*random.Random(0).choices(["", "", "", "7"], k=300), "1"]
+    batches = read_batches(save("\n".join(["a", *cells, "", ""])), expect=["a"], keep_blank_rows=True)
+    assert [cell for batch in batches for cell in batch.column("a").text()] == cells
+
+
+def test_totals_are_refused_above_blank_rows_too(save):
+    with pytest.raises(InputError, match="totals"):
+        read_table(save(CLEAN + "Total,143,1176.75,,\n,,,,\n"), keep_blank_rows=True)
