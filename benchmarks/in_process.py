@@ -14,11 +14,11 @@ class InProcess:
     def __init__(self, tables, job):
         self.sites = [Answers(Records(table, job)) for table in tables]
 
-    def total(self, question, length):
-        scale = 2**FRACTION_BITS
-        total = sum(np.rint(site(question) * scale).astype(np.int64) for site in self.sites) / scale
-        assert len(total) == length
-        return total
+    def ask(self, question):
+        message, scale = question.to_message(), 2**FRACTION_BITS
+        return question.unpack(
+            sum(np.rint(site(message) * scale).astype(np.int64) for site in self.sites) / scale
+        )
 
     def report(self, progress, fraction):
         pass

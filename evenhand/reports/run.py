@@ -8,6 +8,7 @@ from markupsafe import Markup
 from evenhand.reports import run_words, wording
 from evenhand.reports.charts import Axis, Colour, Point, Series, plot
 from evenhand.reports.page import render
+from evenhand_core.training.family import family_of
 from evenhand_core.training.result import KeptModel, RunResult
 
 _GAP = "Gap between groups, in points"
@@ -21,6 +22,7 @@ def render_run(result: RunResult) -> str:
         "run.html",
         result=result,
         job=result.job,
+        family=family_of(result.encoding).description,
         first=first,
         choice=first.id,
         words=run_words,

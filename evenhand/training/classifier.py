@@ -1,33 +1,27 @@
-"""A finished model as a fitted scikit-learn classifier.
-
-It follows scikit-learn's protocol without inheriting from it, since importing that takes longer than scoring
-a million rows.
-"""
+"""A finished model as a fitted scikit-learn classifier."""
 
 import warnings
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from evenhand.training.predict import Predicted, Scorer, predict_file, with_job_markers
 from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.files import require_free
 from evenhand_core.tables import ReadOptions, Source, read_table
 from evenhand_core.training.cells import NO_LABEL, labels_of
-from evenhand_core.training.model import Model
-from evenhand_core.training.network import sigmoid
+from evenhand_core.training.model import Model, Outputs
 from evenhand_core.training.result import Audit
 
 
-@dataclass(eq=False, repr=False)
-class Classifier:
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Takes a DataFrame or a file, and finds its columns by name. Class 1 is the job's positive value."""
 
-    model: Model
-    read: ReadOptions = field(default_factory=ReadOptions)
+    def __init__(self, model: Model, read: ReadOptions = ReadOptions()) -> None:  # noqa: B008
+        self.model, self.read = model, read
 
     def __repr__(self) -> str:
         job = self.model.encoding.job
@@ -49,29 +43,23 @@ class Classifier:
     def n_features_in_(self) -> int:
         return len(self.feature_names_in_)
 
-    @shown_to_owner()
     def decision_function(self, X: Source) -> NDArray[np.float64]:
         """One figure for each row, above zero where the decision is 1."""
-        scorer = Scorer(self.model)
-        logits = np.concatenate([logits for _, logits in scorer.batches(X, self.read)], dtype=np.float64)
-        _warn_of(scorer.summary())
-        return logits
+        return np.asarray(self._outputs(X).logits, np.float64)
 
     def predict(self, X: Source) -> NDArray[np.int64]:
-        return (self.decision_function(X) > 0).astype(np.int64)
+        return self._outputs(X).decisions.astype(np.int64)
 
     def predict_proba(self, X: Source) -> NDArray[np.float64]:
         """Columns of 1 - score and score. Scores rank rows; they are not calibrated probabilities."""
-        scores = sigmoid(self.decision_function(X))
+        scores = self._outputs(X).scores
         return np.column_stack([1 - scores, scores])
 
     def score(self, X: Source, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Plain accuracy, as for any scikit-learn classifier."""
-        from sklearn.metrics import accuracy_score
-
         if not set(np.ravel(y).tolist()) <= {0, 1}:
             raise InputError("y must hold 0 and 1. `labels` makes those from a table's label column.")
-        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        return float(super().score(X, y, sample_weight))
 
     @shown_to_owner()
     def labels(self, data: Source) -> NDArray[np.int64]:
@@ -109,9 +97,6 @@ class Classifier:
             "sklearn.frozen.FrozenEstimator for tools that call fit."
         )
 
-    def get_params(self, deep: bool = True) -> dict[str, object]:
-        return {}
-
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
@@ -119,16 +104,19 @@ class Classifier:
         return self
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
 
-        return Tags(
-            estimator_type="classifier",
-            target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(multi_class=False),
-            input_tags=InputTags(allow_nan=True, categorical=True, string=True),
-        )
+    @shown_to_owner()
+    def _outputs(self, data: Source) -> Outputs:
+        scorer = Scorer(self.model)
+        logits = np.concatenate([outputs.logits for _, outputs in scorer.batches(data, self.read)])
+        _warn_of(scorer.summary())
+        return Outputs(logits)
 
 
 def _warn_of(done: Predicted) -> None:
     for warning in done.warnings:
-        warnings.warn(warning, stacklevel=4)
+        warnings.warn(warning, stacklevel=5)

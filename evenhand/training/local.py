@@ -3,8 +3,9 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,9 @@ from evenhand_core.errors import InputError
 from evenhand_core.files import state_home
 from evenhand_core.tables import ReadOptions, Table, read_table
 from evenhand_core.tables.text import table_name
+from evenhand_core.training.family import to_bytes
 from evenhand_core.training.job import MAX_SITES, TrainJob
-from evenhand_core.training.model import Model, to_bytes
+from evenhand_core.training.model import Model
 from evenhand_core.training.result import RESULT, Audit
 from evenhand_proto.v1.operator_pb2 import Job
 from evenhand_proto.v1.training_pb2 import AuditJob
@@ -68,14 +70,25 @@ class LocalSites:
         """Run or resume `job`, and yield its files and its workspace, which is then removed."""
         policy = SitePolicy(reading=self.reading, smallest_cohort=min(3, len(self.files)))
         key = hashlib.sha256(job.SerializeToString(deterministic=True) + policy.model_dump_json().encode())
-        key.update(os.fsencode(out.resolve() if out else str(os.getpid())))  # So equal jobs can overlap.
+        key.update(os.fsencode(out.resolve() if out else ""))
         for path in self.files.values():
             with path.open("rb") as file:
                 key.update(hashlib.file_digest(file, "sha256").digest())
         participants = [Participant(name, "client", path, policy) for name, path in self.files.items()]
         participants.append(Participant("trustee", "trustee"))
-        with workspace(key.hexdigest()[:32]) as folder:
+        with _free_workspace(key.hexdigest()[:32]) as folder:
             yield run_locally(launcher, folder, "coordinator", participants, job, progress), folder
+
+
+@contextmanager
+def _free_workspace(key: str) -> Iterator[Path]:
+    """Enter the first workspace for `key` that no process holds, so that equal jobs can run side by side."""
+    with ExitStack() as stack:
+        for number in count():
+            with suppress(InputError):
+                folder = stack.enter_context(workspace(f"{key}-{number}"))
+                break
+        yield folder
 
 
 def prepare_job(sites: LocalSites, settings: Mapping[str, Any], warn: Callable[[str], None]) -> TrainJob:

@@ -12,10 +12,8 @@ from threadpoolctl import ThreadpoolController
 from evenhand_core.errors import InputError
 from evenhand_core.tables import ReadOptions, Source, Table, fold, read_batches, write_csv
 from evenhand_core.tables.writing import Values
-from evenhand_core.training import Floats
 from evenhand_core.training.encoding import OTHER
-from evenhand_core.training.model import Model
-from evenhand_core.training.network import sigmoid
+from evenhand_core.training.model import Model, Outputs
 
 OUTPUTS = ("prediction", "score", "model")
 _thread_pools = cache(ThreadpoolController)
@@ -53,8 +51,8 @@ class Scorer:
 
     def batches(
         self, data: Source, options: ReadOptions, also: Sequence[str] = ()
-    ) -> Iterator[tuple[Table, Floats]]:
-        """Each batch with its logits. `also` names more columns that `data` must have."""
+    ) -> Iterator[tuple[Table, Outputs]]:
+        """Each batch with its outputs. `also` names more columns that `data` must have."""
         model, encoding = self._model, self._model.encoding
         other_slots = np.array([encoding.spans[name][OTHER] for name in self._names], np.int32)
         for table in read_batches(
@@ -63,12 +61,12 @@ class Scorer:
             rows = model.encode(table)
             # The products are small, so more threads only spin, on the core that is reading the next batch.
             with _thread_pools().limit(limits=1, user_api="blas"):
-                logits = model.logits(rows)
+                outputs = model.outputs(rows)
             categories = rows.slots[:, 2 * len(encoding.knots) :][:, : len(other_slots)]
             self._others += np.count_nonzero(categories == other_slots, axis=0)
-            self._decided += np.bincount(logits > 0, minlength=2)
+            self._decided += np.bincount(outputs.decisions, minlength=2)
             self._blank = [name for name in self._blank if table.column(name).is_blank()]
-            yield table, logits
+            yield table, outputs
 
     def summary(self) -> Predicted:
         rows = int(self._decided.sum())
@@ -84,9 +82,13 @@ def predict_file(
     if taken := [name for name in copy if fold(name) in OUTPUTS]:
         raise InputError(f"The column {taken[0]!r} cannot be copied, since the output has one of that name.")
 
-    def written(table: Table, logits: Floats) -> dict[str, Values]:
-        outputs: list[Values] = [(logits > 0).astype(np.int8), sigmoid(logits).astype(np.float32), model.id]
-        return {name: table.column(name) for name in copy} | dict(zip(OUTPUTS, outputs, strict=True))
+    def written(table: Table, outputs: Outputs) -> dict[str, Values]:
+        values: list[Values] = [
+            outputs.decisions.astype(np.int8),
+            outputs.scores.astype(np.float32),
+            model.id,
+        ]
+        return {name: table.column(name) for name in copy} | dict(zip(OUTPUTS, values, strict=True))
 
     scorer = Scorer(model)
     write_csv(out, starmap(written, scorer.batches(data, options, copy)))

@@ -4,13 +4,16 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from evenhand.training.classifier import Classifier
 from evenhand_core.errors import InputError, NoFairModelError, suggest
 from evenhand_core.files import write_folder
 from evenhand_core.tables import ReadOptions
 from evenhand_core.training.model import Model, model_file
 from evenhand_core.training.result import RESULT, RunResult
+
+if TYPE_CHECKING:
+    from evenhand.training.classifier import Classifier
 
 REPORT = "report.html"
 
@@ -59,10 +62,12 @@ class Run:
             )
         if model_file(matches[0]) not in self.files:
             raise InputError(f"The run's folder lacks {model_file(matches[0])}.")
-        return Model.parse(self.result.encoding, self.files[model_file(matches[0])], matches[0])
+        return self.result.model(matches[0], self.files[model_file(matches[0])])
 
-    def classifier(self, model_id: str | None = None, *, read: ReadOptions | None = None) -> Classifier:
-        """That model as a fitted scikit-learn classifier."""
+    def classifier(self, model_id: str | None = None, *, read: ReadOptions | None = None) -> "Classifier":
+        """Return that model as a fitted scikit-learn classifier."""
+        from evenhand.training.classifier import Classifier  # The commands do without scikit-learn.
+
         return Classifier(self.model(model_id), read or ReadOptions())
 
     def require_chosen(self) -> None:
@@ -85,7 +90,7 @@ def _parse(content: bytes, name: str) -> RunResult:
         raise InputError(f"{name} is damaged: it is not JSON.") from None
     if not isinstance(fields, dict) or fields.get("kind") != "run":
         raise InputError(f"{name} is not the result of a training run.")
-    if fields.get("format") != 1:
+    if fields.get("format") not in (1, 2):
         raise InputError(
             f"{name} has format {fields.get('format')}, from a later Evenhand. Upgrade to open it."
         )

@@ -13,13 +13,12 @@ from evenhand_core.service.hub import Hub, Listening, RunningJob
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.versions import PROTOCOL
 from evenhand_core.shares import MAX_VALUES, cohort_digest, digest
-from evenhand_core.training import Floats
 from evenhand_core.training.encoding import Encoding, knots_from
+from evenhand_core.training.family import family_of
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.model import Model, from_bytes
-from evenhand_core.training.network import Network
+from evenhand_core.training.model import Model
+from evenhand_core.training.questions.base import Answer, Question
 from evenhand_proto.v1.operator_pb2 import Job, JobStatus
-from evenhand_proto.v1.questions_pb2 import SiteQuestion
 from evenhand_proto.v1.sums_pb2 import Step, StepId
 from evenhand_proto.v1.sums_pb2_grpc import add_SumsServicer_to_server
 from evenhand_server.exchange import TRUSTEE, AbsentError, Exchange
@@ -38,18 +37,19 @@ class SecureFederation:
         self._run = f"{running.id}-{digest(bytes([PROTOCOL]) + cohort_digest(job.sites)).hex()[:8]}"
         self._numbers = count()
 
-    def total(self, question: SiteQuestion, length: int) -> Floats:
+    def ask(self, question: Question[Answer]) -> Answer:
+        message, length = question.to_message(), question.length
         if length > MAX_VALUES:
             raise InputError(f"The job needs a sum of {length:,} values, and the limit is {MAX_VALUES:,}.")
         step = Step(
             id=StepId(run=self._run, number=next(self._numbers)),
             cohort=self._job.sites,
             length=length,
-            question=question.SerializeToString(deterministic=True),
+            question=message.SerializeToString(deterministic=True),
             protocol=PROTOCOL,
         )
-        ask = partial(self._exchange.total, step, self._running, self._job.wait_seconds, question.job.needs)
-        return self._journal.total(self._running.id, step, ask)
+        ask = partial(self._exchange.total, step, self._running, self._job.wait_seconds, message.job.needs)
+        return question.unpack(self._journal.total(self._running.id, step, ask))
 
     def report(self, progress: str, fraction: float) -> None:
         self._running.report(progress, fraction)
@@ -106,7 +106,7 @@ def _training_job(message: Job) -> TrainJob:
 
 def _audited_model(message: Job, job: TrainJob) -> Model:
     encoding = Encoding(job, knots_from(message.audit.knots))
-    return Model(encoding, from_bytes(message.audit.weights, Network(encoding.width).size)[0])
+    return Model(encoding, family_of(encoding).stack_from(message.audit.weights)[0], message.audit.model_id)
 
 
 def run_coordinator(kit: Kit, state: Path, listening: Listening) -> NoReturn:

@@ -4,13 +4,14 @@ import os
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing, suppress
 
 import psutil
 import pytest
 
 from deployment import EVENHAND, eventually
-from lenders import OPTIONS, three_sites, write_sites
+from lenders import OPTIONS, SETTINGS, three_sites, write_sites
 
 
 class Command:
@@ -99,3 +100,19 @@ def test_bad_input_leaves_no_process(command):
     code, errors = ending(command.start("run"))
     assert code == 2 and "north" in errors
     assert command.processes() == []
+
+
+def test_a_python_run_without_a_folder_resumes_in_another_process_and_leaves_no_key(command):
+    script = f"""
+import os, sys, evenhand
+def progress(text, fraction):
+    if sys.argv[1] == "die" and fraction > 0.3:
+        os._exit(9)
+evenhand.train({list(map(str, command.files))}, progress=progress, **{SETTINGS})
+"""
+    environment = os.environ | {"XDG_STATE_HOME": str(command.home)}
+    assert subprocess.run([sys.executable, "-c", script, "die"], env=environment).returncode == 9
+    eventually(lambda: not command.processes())
+    assert any(command.home.rglob("key.pem"))
+    subprocess.run([sys.executable, "-c", script, "live"], env=environment, check=True)
+    assert not any(command.home.rglob("key.pem"))

@@ -4,35 +4,36 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evenhand_client.site.learning import Penalty
 from evenhand_client.site.records import Part
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import UNLISTED
-from evenhand_core.training.encoding import BLOCK, MISSING_SLOT, Encoding, Rows, between_knots
-from evenhand_core.training.job import KERNELS
+from evenhand_core.training.encoding import BLOCK, MISSING_SLOT, Rows, between_knots
+from evenhand_core.training.family import Penalty, family_of
 from evenhand_core.training.metrics import measure
-from evenhand_core.training.model import from_bytes
-from evenhand_core.training.network import Network
+from evenhand_core.training.questions.baselines import KERNELS, KernelSums, KernelTotals
 from evenhand_proto.v1 import questions_pb2 as pb
 
 _NEIGHBOUR_POOL = 3000  # Parents come from at most this many rows of a cell, which keeps the search linear.
 
 
-def oversampled(encoding: Encoding, part: Part) -> Part:
+def oversampled(part: Part) -> Part:
     """Fair-SMOTE: grow each (group, label) cell to the size of the largest."""
     random, strata = np.random.default_rng(part.job.seed), 2 * part.groups + part.labels
     sizes = np.bincount(strata)[: 2 * len(part.job.groups)]
     pieces = [part]
     for stratum in np.flatnonzero((sizes > 0) & (sizes < sizes.max())):
         pool = part[random.permutation(np.flatnonzero(strata == stratum))[:_NEIGHBOUR_POOL]]
-        pieces.append(_children(encoding, pool, sizes.max() - sizes[stratum], random))
-    slots, shares = np.vstack([it.rows.slots for it in pieces]), np.vstack([it.rows.shares for it in pieces])
-    return Part(part.job, Rows(slots, shares, encoding.width), np.concatenate([it.cells for it in pieces]))
+        pieces.append(_children(pool, sizes.max() - sizes[stratum], random))
+    slots, values = np.vstack([it.rows.slots for it in pieces]), np.vstack([it.rows.values for it in pieces])
+    return Part(
+        part.encoding, Rows(slots, values, part.rows.width), np.concatenate([it.cells for it in pieces])
+    )
 
 
-def _children(encoding: Encoding, pool: Part, count: int, random: np.random.Generator) -> Part:
+def _children(pool: Part, count: int, random: np.random.Generator) -> Part:
+    encoding = pool.encoding
     slots, numeric = pool.rows.slots, 2 * len(encoding.knots)
-    places = slots[:, :numeric:2] % BLOCK + pool.rows.shares[:, 1:numeric:2]
+    places = slots[:, :numeric:2] % BLOCK + pool.rows.values[:, 1:numeric:2]
     distances = np.zeros((len(pool), len(pool)), np.float32)
     for column, knots in zip(places.T.astype(np.float32), encoding.knots, strict=True):
         distances += np.minimum(np.subtract.outer(column, column) ** 2 / len(knots) ** 2, 1)
@@ -49,14 +50,15 @@ def _children(encoding: Encoding, pool: Part, count: int, random: np.random.Gene
         moved = np.clip(parent + 0.8 * (near - far), 0, len(knots) - 1)
         place = np.where(np.maximum(parent, np.maximum(near, far)) == MISSING_SLOT, parent, moved)
         pair = slice(2 * block, 2 * block + 2)
-        rows.slots.T[pair], rows.shares.T[pair] = between_knots(place, block)
-    return Part(pool.job, rows, pool.cells[family[:, 0]])
+        rows.slots.T[pair], rows.values.T[pair] = between_knots(place, block)
+    return Part(pool.encoding, rows, pool.cells[family[:, 0]])
 
 
 class Kernels:
     """Agnostic-Fair's Gaussian kernels. Centres come from the job's seed, since real rows would leak."""
 
-    def __init__(self, encoding: Encoding, part: Part) -> None:
+    def __init__(self, part: Part) -> None:
+        encoding = part.encoding
         random, centres = (
             np.random.default_rng(part.job.seed),
             np.zeros((encoding.width, KERNELS), np.float32),
@@ -64,7 +66,7 @@ class Kernels:
         for index, span in enumerate(encoding.spans.values()):
             used = len(encoding.knots[index]) if index < len(encoding.knots) else len(span)
             centres[span.start + random.integers(used, size=KERNELS), range(KERNELS)] = 1
-        columns, squares = len(encoding.spans), (part.rows.shares**2).sum(1, keepdims=True)
+        columns, squares = len(encoding.spans), (part.rows.values**2).sum(1, keepdims=True)
         self._values = np.exp(-(squares + columns - 2 * (part.rows.matrix() @ centres)) / columns)
         self._values *= np.float32(np.e**2 / KERNELS)  # Coefficients of one then give weights near one.
         self._part = part
@@ -73,11 +75,17 @@ class Kernels:
         groups = self._part.groups
         return np.where(groups < 2, (groups == 0) - share, 0).astype(np.float32)
 
-    def totals(self, weights: Floats, question: pb.KernelTotals) -> Floats:
-        logits, gains = self._part.logits(weights), np.array(question.gains, np.float32)[self._part.cells]
+    def totals(self, question: KernelTotals) -> KernelSums:
+        logits, gains = (
+            self._part.logits(question.weights),
+            question.gains.astype(np.float32)[self._part.cells],
+        )
         losses = np.abs(gains) * np.logaddexp(0, -np.sign(gains) * logits)
-        terms = np.stack([losses, np.ones_like(losses), self._sides(question.share) * logits], 1)
-        return np.asarray(terms @ self._values)
+        return KernelSums(
+            loss=losses @ self._values,
+            weight=np.ones_like(losses) @ self._values,
+            covariance=(self._sides(question.first_group_share) * logits) @ self._values,
+        )
 
     def reweighted(self, gains: Floats, settings: Sequence[pb.Agnostic]) -> tuple[Floats, Penalty]:
         """The gains under the adversary's row weights, and the gradient of 2·relu(|covariance| − τ)²."""
@@ -110,7 +118,7 @@ class SiteWeights:
 
     def deviation(self, model: pb.LocalDeviation.Model) -> float:
         if model.weights not in self._deviations:
-            weights = from_bytes(model.weights, Network(self._part.rows.width).size)
+            weights = family_of(self._part.encoding).stack_from(model.weights)
             own = measure(self._part.job, self._part.tables(weights)[0])
             gap = own.discrimination
             self._deviations[model.weights] = abs(

@@ -18,10 +18,10 @@ from evenhand_core.training.cells import (
     labels_of,
     tally,
 )
-from evenhand_core.training.encoding import Encoding, Rows, figures, numeric_columns
+from evenhand_core.training.encoding import Encoding, Rows, numeric_columns, numeric_values
+from evenhand_core.training.family import family_of
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.model import Model
-from evenhand_core.training.network import Network
 
 VALIDATION_SHARE, HELD_SHARE = 0.08, 0.10
 _AUDIT_ROWS = 1 << 16
@@ -30,7 +30,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 @dataclass(frozen=True)
 class Part:
-    job: TrainJob
+    encoding: Encoding
     rows: Rows
     cells: Ints
     """Each row's flat index into the census."""
@@ -39,7 +39,11 @@ class Part:
         return len(self.cells)
 
     def __getitem__(self, which: slice | Ints) -> "Part":
-        return Part(self.job, self.rows[which], self.cells[which])
+        return Part(self.encoding, self.rows[which], self.cells[which])
+
+    @property
+    def job(self) -> TrainJob:
+        return self.encoding.job
 
     @property
     def groups(self) -> Ints:
@@ -53,10 +57,10 @@ class Part:
         return np.asarray(tally(self.job, self.cells, np.zeros((1, len(self)), bool))[0].sum(-1))
 
     def logits(self, weights: Floats) -> Floats:
-        return Network(self.rows.width).logits(weights, self.rows)
+        return family_of(self.encoding).logits(weights, self.rows)
 
     def tables(self, weights: Floats) -> Ints:
-        return tally(self.job, self.cells, self.logits(weights) > 0)
+        return tally(self.job, self.cells, family_of(self.encoding).decisions(weights, self.rows))
 
 
 def check_table(table: Table, job: TrainJob) -> tuple[Ints, Ints]:
@@ -65,7 +69,7 @@ def check_table(table: Table, job: TrainJob) -> tuple[Ints, Ints]:
     if (labels == NO_LABEL).all():
         raise InputError(f"{table.name} has no row with a value in {job.label!r}.")
     for column in numeric_columns(job):
-        figures(table, column)
+        numeric_values(table, column)
     return labels, groups_of(table, job)
 
 
@@ -83,9 +87,11 @@ class Records:
         self._encoded: tuple[Encoding, list[Part]] | None = None
 
     @cached_property
-    def sorted_figures(self) -> list[Floats]:
+    def sorted_values(self) -> list[Floats]:
         """The training rows' values in each numeric column, rising, without the missing ones."""
-        columns = (figures(self._table, column)[: self._bounds[1]] for column in numeric_columns(self.job))
+        columns = (
+            numeric_values(self._table, column)[: self._bounds[1]] for column in numeric_columns(self.job)
+        )
         return [np.sort(values[~np.isnan(values)]) for values in columns]
 
     def _cells(self, matched: Ints | int = UNMATCHED) -> Ints:
@@ -101,13 +107,15 @@ class Records:
 
                 matched = matched_outcomes(rows, self._groups, self._labels, self._bounds[HELD], job.seed)
                 lines = list(map(self._cells, matched))
-            self._encoded = (encoding, [Part(job, rows, cells) for cells in lines])
+            self._encoded = (encoding, [Part(encoding, rows, cells) for cells in lines])
         return self._encoded[1]
 
     def audit(self, model: Model) -> Ints:
         """The model's table of counts on every row, decided exactly as `predict` decides."""
         batches = np.array_split(np.arange(self._table.rows), self._table.rows // _AUDIT_ROWS + 1)
-        decisions = np.concatenate([model.logits(model.encode(self._table.take(it))) > 0 for it in batches])
+        decisions = np.concatenate(
+            [model.outputs(model.encode(self._table.take(it))).decisions for it in batches]
+        )
         # Only matching needs all the rows encoded at once.
         cells = self._parts(model.encoding)[0].cells if self.job.notion == "face" else self._cells()
         return np.asarray(tally(self.job, cells, decisions[None])[0])
@@ -115,8 +123,8 @@ class Records:
     def part(self, encoding: Encoding, part: int) -> Part:
         return self._parts(encoding)[0][self._bounds[part] : self._bounds[part + 1]]
 
-    def lessons(self, encoding: Encoding) -> Part:
-        """The training rows, for the loss."""
+    def training_rows(self, encoding: Encoding) -> Part:
+        """Return the training rows as the loss sees them."""
         return self._parts(encoding)[-1][: self._bounds[1]]
 
 

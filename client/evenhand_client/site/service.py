@@ -26,7 +26,7 @@ from evenhand_core.service.versions import require_protocol
 from evenhand_core.training.cells import HELD
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.metrics import measure
-from evenhand_core.training.model import Model, model_file
+from evenhand_core.training.model import model_file
 from evenhand_core.training.result import RESULT, RunResult, SiteFigures
 from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.questions_pb2 import Deliver, SiteQuestion
@@ -129,7 +129,7 @@ class Site:
             return
         result, files = RunResult.model_validate_json(delivery.result), {RESULT: delivery.result}
         if result.chosen:
-            model = Model.parse(result.encoding, delivery.model, result.chosen)
+            model = result.model(result.chosen, delivery.model)
             held = records.part(model.encoding, HELD)
             own = SiteFigures(
                 site=self._kit.name,

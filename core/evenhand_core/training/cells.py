@@ -24,6 +24,10 @@ def census_shape(job: TrainJob) -> tuple[int, int, int]:
     return len(job.groups) + 2, 2, 3
 
 
+def table_shape(job: TrainJob) -> tuple[int, int, int, int]:
+    return *census_shape(job), 2
+
+
 def labels_of(table: Table, job: TrainJob) -> Ints:
     """1, 0 or `NO_LABEL` for each row."""
     cells = table.column(job.label)
@@ -67,6 +71,6 @@ def groups_of(table: Table, job: TrainJob) -> Ints:
 
 def tally(job: TrainJob, cells: Ints, decisions: Mask) -> Ints:
     """One table for each model. `cells` are flat indices into a census; `decisions` is (models, rows)."""
-    shape, doubled = (*census_shape(job), 2), 2 * cells
+    shape, doubled = table_shape(job), 2 * cells
     counts = [np.bincount(doubled + decided, minlength=math.prod(shape)) for decided in decisions]
     return np.reshape(counts, (len(decisions), *shape))

@@ -16,6 +16,7 @@ from scipy.sparse import csr_array
 from evenhand_core.tables import Column, Table, fold
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.job import InputColumn, TrainJob
+from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.training_pb2 import Knots
 
 BLOCK = 32
@@ -25,28 +26,28 @@ OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
 
 @dataclass(frozen=True)
 class Rows:
-    """`slots` and `shares` have one line for each row: two entries a block, then one for each other span."""
+    """`slots` and `values` have one line for each row: two entries a block, then one for each other span."""
 
     slots: Ints
-    shares: Floats
+    values: Floats
     width: int
 
     def __len__(self) -> int:
         return len(self.slots)
 
     def __getitem__(self, which: slice | Ints) -> "Rows":
-        return Rows(self.slots[which], self.shares[which], self.width)
+        return Rows(self.slots[which], self.values[which], self.width)
 
     def matrix(self) -> csr_array:
         starts = np.arange(len(self) + 1, dtype=np.int32) * np.int32(self.slots.shape[1])
-        return csr_array((self.shares.ravel(), self.slots.ravel(), starts), shape=(len(self), self.width))
+        return csr_array((self.values.ravel(), self.slots.ravel(), starts), shape=(len(self), self.width))
 
 
 def numeric_columns(job: TrainJob) -> list[InputColumn]:
     return [column for column in job.columns if column.kind != "category"]
 
 
-def figures(table: Table, column: InputColumn) -> Floats:
+def numeric_values(table: Table, column: InputColumn) -> Floats:
     cells = table.column(column.name)
     return cells.dates() if column.kind == "date" else cells.numbers()
 
@@ -87,18 +88,22 @@ class Encoding:
     def width(self) -> int:
         return sum(map(len, [*self.spans.values(), *self.value_spans.values()]))
 
+    @cached_property
+    def job_message(self) -> Document:
+        return self.job.to_message()
+
     def knots_message(self) -> Knots:
         return Knots(columns=[Knots.Column(values=values) for values in self.knots])
 
     def encode(self, table: Table, dtype: type[np.floating] = np.float32) -> Rows:
         lines = len(self.job.columns) + len(self.knots)
         shape, value_lines = (lines + len(self.value_spans), table.rows), count(lines)
-        slots, shares = np.empty(shape, np.int32), np.ones(shape, dtype)
+        slots, weights = np.empty(shape, np.int32), np.ones(shape, dtype)
         for index, (column, knots) in enumerate(zip(numeric_columns(self.job), self.knots, strict=True)):
-            values = figures(table, column)
+            values = numeric_values(table, column)
             place = np.where(np.isnan(values), MISSING_SLOT, np.interp(values, knots, np.arange(len(knots))))
             pair = slice(2 * index, 2 * index + 2)
-            slots[pair], shares[pair] = between_knots(place, index)
+            slots[pair], weights[pair] = between_knots(place, index)
             if column.common_values:
                 common = np.array(column.common_values)
                 found = np.searchsorted(common[:-1], values)
@@ -111,7 +116,7 @@ class Encoding:
             slots[line] = start + index_in(
                 cells, column.categories, unlisted=OTHER, missing=MISSING, first=FIRST_CATEGORY
             )
-        return Rows(np.ascontiguousarray(slots.T), np.ascontiguousarray(shares.T), self.width)
+        return Rows(np.ascontiguousarray(slots.T), np.ascontiguousarray(weights.T), self.width)
 
 
 def _laid_out(sizes: dict[str, int], start: int) -> dict[str, range]:
@@ -119,6 +124,6 @@ def _laid_out(sizes: dict[str, int], start: int) -> dict[str, range]:
 
 
 def between_knots(place: Floats, block: int) -> tuple[list[Ints], list[Floats]]:
-    """The two slots, and their shares, of fractional places in one block."""
+    """The two slots, and their values, of fractional places in one block."""
     lower = np.minimum(place.astype(np.int32), MISSING_SLOT - 1)
     return [lower + block * BLOCK, lower + block * BLOCK + 1], [1 - (place - lower), place - lower]

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evenhand_core.documents import Document
+from evenhand_core.errors import suggest
 from evenhand_core.options import Option
 from evenhand_core.tables.text import fold
 
@@ -14,13 +15,20 @@ MAX_COLUMNS = 500
 MAX_CATEGORIES = 10_000
 MAX_GROUPS = 64
 MAX_SITES = 1_000
-KERNELS = 200  # Of Agnostic-Fair.
+FAMILIES = {"network": "evenhand_core.training.network:Network"}
+"""Each model family's name, and where its class is."""
 
 
 def _as_typed(word: object) -> object:
     if not isinstance(word, str):
         return word
     return "-".join(word.lower().replace("_", " ").split()).replace("equalised", "equalized")
+
+
+def _known_family(name: str) -> str:
+    if name not in FAMILIES:
+        raise ValueError(f"there is no family {name!r}. {suggest(name, FAMILIES)}")
+    return name
 
 
 Method = Literal["fairtrade", "fedavg", "ff-smote", "agnostic-fair", "fedfb", "fairfed"]
@@ -78,6 +86,9 @@ class Settings(Document):
     favorable: Annotated[
         Text | None, Option("VALUE", "The outcome that people want, if not the positive one.")
     ] = None
+    family: Annotated[
+        str, BeforeValidator(_as_typed), AfterValidator(_known_family), Option("NAME", ", ".join(FAMILIES))
+    ] = "network"
     method: Annotated[Method, BeforeValidator(_as_typed), Option("NAME", ", ".join(get_args(Method)))] = (
         "fairtrade"
     )
@@ -136,6 +147,13 @@ class TrainJob(Settings):
         if self.notion != "demographic-parity" and self.method in ("agnostic-fair", "fedfb"):
             raise ValueError(f"{self.method} works only with demographic-parity")
         return self
+
+    @classmethod
+    def features_known(cls) -> set[str]:
+        return super().features_known() | {f"family={name}" for name in FAMILIES}
+
+    def features_used(self) -> set[str]:
+        return super().features_used() | {f"family={self.family}"}
 
     @property
     def has_advantaged(self) -> bool:

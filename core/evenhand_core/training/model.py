@@ -1,9 +1,11 @@
-"""A finished classifier, and its safetensors file."""
+"""A finished classifier of any family: it decides, scores, exports and stores itself."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -11,72 +13,89 @@ import safetensors.numpy
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
 from evenhand_core.tables.text import fold, loosely
-from evenhand_core.training import Floats
+from evenhand_core.training import Floats, Mask
 from evenhand_core.training.encoding import Encoding, Rows
-from evenhand_core.training.network import Network
+from evenhand_core.training.family import THRESHOLD, Family, Graph, family_of, sigmoid, to_bytes
 
-
-def to_bytes(weights: Floats) -> bytes:
-    return weights.astype("<f4", copy=False).tobytes()
-
-
-def from_bytes(content: bytes, size: int) -> Floats:
-    """A stack of weight vectors, checked."""
-    if not content or len(content) % (4 * size):
-        raise InputError("The weights do not fit the job's columns.")
-    weights = np.frombuffer(content, "<f4").reshape(-1, size)
-    if not np.isfinite(weights).all():
-        raise InputError("The weights hold NaN or infinity.")
-    return weights
+ID_LENGTH = 12
 
 
 def model_file(model_id: str) -> str:
     return f"models/{model_id}.safetensors"
 
 
+class Outputs(NamedTuple):
+    """What a model says of each row."""
+
+    logits: Floats
+
+    @property
+    def decisions(self) -> Mask:
+        return self.logits > THRESHOLD
+
+    @property
+    def scores(self) -> Floats:
+        return sigmoid(self.logits)
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     encoding: Encoding
     weights: Floats
+    known_as: str = ""
+    """The ID that its run gave it, where that is not the start of its digest, as in format 1."""
 
     @cached_property
-    def network(self) -> Network:
-        return Network(self.encoding.width)
+    def family(self) -> Family:
+        return family_of(self.encoding)
 
     @cached_property
+    def digest(self) -> str:
+        """Hash all that decides a prediction and what it means, and nothing else."""
+        job = self.encoding.job
+        meaning = [job.family, loosely(job.label), fold(job.positive), sorted(set(map(fold, job.missing)))]
+        return self._hash_with(meaning)
+
+    @property
     def id(self) -> str:
-        """Made from all that decides a prediction, and nothing else."""
-        columns = [
-            [loosely(it.name), it.kind, *map(fold, it.categories), *it.common_values]
-            for it in self.encoding.job.columns
-        ]
-        return hashlib.sha256(
-            json.dumps([columns, self.encoding.knots]).encode() + to_bytes(self.weights)
-        ).hexdigest()[:12]
+        return self.known_as or self.digest[:ID_LENGTH]
 
     def encode(self, table: Table) -> Rows:
-        """In double precision, which keeps a row's decision independent of the rows beside it."""
+        """Encode in double precision, which keeps a row's decision independent of the rows beside it."""
         return self.encoding.encode(table, np.float64)
 
-    def logits(self, rows: Rows) -> Floats:
-        """Above zero means positive."""
-        return np.asarray(self.network.logits(self.weights[None].astype(np.float64), rows)[0])
+    def outputs(self, rows: Rows) -> Outputs:
+        return Outputs(self.family.logits(self.weights[None].astype(np.float64), rows)[0])
+
+    def export(self, graph: Graph) -> tuple[str, str]:
+        """Append the decisions and the scores to an ONNX graph, and return their names."""
+        logits = graph.add("Squeeze", self.family.export_logits(self.weights.astype(np.float64), graph), [1])
+        return graph.add("Greater", logits, THRESHOLD), graph.add("Sigmoid", logits)
 
     def serialised(self) -> bytes:
-        layers = dict(zip(self.network.shapes, self.network.layers(self.weights), strict=True))
-        return safetensors.numpy.save(layers, metadata={"evenhand_model": self.id})
+        tensors = dict(zip(self.family.shapes, self.family.tensors(self.weights), strict=True))
+        return safetensors.numpy.save(tensors, metadata={"evenhand_model": self.id})
 
     @classmethod
-    def parse(cls, encoding: Encoding, content: bytes, model_id: str) -> "Model":
+    def parse(cls, encoding: Encoding, content: bytes, model_id: str, run_format: int) -> "Model":
+        """Read a model's file, and refuse it unless it has this ID under this encoding."""
         try:
-            layers = safetensors.numpy.load(content)
-            model = cls(
-                encoding, np.concatenate([layers[name].ravel() for name in Network(encoding.width).shapes])
-            )
+            tensors = safetensors.numpy.load(content)
+            model = cls(encoding, np.concatenate([tensors[it].ravel() for it in family_of(encoding).shapes]))
         except (safetensors.SafetensorError, KeyError):
             model = None
+        if model and run_format == 1:
+            model = replace(model, known_as=model._hash_with([])[:ID_LENGTH])
         if model is None or model.id != model_id:
             raise InputError(
                 f"{model_file(model_id)} is damaged, or does not belong to this run's result.json."
             )
         return model
+
+    def _hash_with(self, settings: Sequence[object]) -> str:
+        columns = [
+            [loosely(it.name), it.kind, *map(fold, it.categories), *it.common_values]
+            for it in self.encoding.job.columns
+        ]
+        described = json.dumps([columns, self.encoding.knots, *settings])
+        return hashlib.sha256(described.encode() + to_bytes(self.weights)).hexdigest()

@@ -14,7 +14,7 @@ from evenhand_core.training.model import Model
 RESULT = "result.json"
 
 
-class Point(Document):
+class Trial(Document):
     """What the search saw: accuracy on validation rows, and the gap on those and the training rows."""
 
     origin: str
@@ -39,7 +39,7 @@ class KeptModel(Document):
     on_front: bool
     useful: bool
     """Whether it does better than chance. One that predicts a single class never does."""
-    search: Point
+    search: Trial
     held: Figures
     """On rows that no training or choice has seen."""
     site_means: SiteMeans
@@ -57,7 +57,7 @@ class RowCounts(Document):
 
 
 class RunResult(Document):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     kind: Literal["run"] = "run"
     job: TrainJob
     """Its `sites` are those that took part."""
@@ -70,15 +70,19 @@ class RunResult(Document):
     notes: tuple[str, ...] = ()
     models: tuple[KeptModel, ...]
     """The Pareto front by rising gap, and the unconstrained model even if it is not on the front."""
-    rounds: tuple[Point, ...]
+    rounds: tuple[Trial, ...]
     """The main model after each round."""
-    trials: tuple[Point, ...]
+    trials: tuple[Trial, ...]
     """The (learning rate, zeta) candidates that the search tried."""
     knots: tuple[tuple[float, ...], ...]
 
     @property
     def encoding(self) -> Encoding:
         return Encoding(self.job, self.knots)
+
+    def model(self, model_id: str, content: bytes) -> Model:
+        """Read the file of one of this run's models."""
+        return Model.parse(self.encoding, content, model_id, self.format)
 
     def kept(self, model_id: str | None) -> KeptModel | None:
         return next((model for model in self.models if model.id == model_id), None)

@@ -23,7 +23,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 @_typing.final
 class SiteQuestion(_message.Message):
     """All that a site can be asked. Each answer is a vector that leaves only as a secret share.
-    A question carries all that is needed to answer it, so a restarted site has nothing to catch up on.
+    evenhand_core.training.questions has a class for each kind, which lays out its answer.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -88,8 +88,6 @@ Global___SiteQuestion: _TypeAlias = SiteQuestion  # noqa: Y015
 
 @_typing.final
 class Histograms(_message.Message):
-    """Answer: for each numeric column, the training rows from each edge up to the next."""
-
     DESCRIPTOR: _descriptor.Descriptor
 
     EDGES_FIELD_NUMBER: _builtins.int
@@ -110,8 +108,6 @@ Global___Histograms: _TypeAlias = Histograms  # noqa: Y015
 
 @_typing.final
 class Census(_message.Message):
-    """Answer: a census of each part, the training rows' use of each slot by group, and the rows with no label."""
-
     DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
@@ -127,8 +123,6 @@ Global___Census: _TypeAlias = Census  # noqa: Y015
 
 @_typing.final
 class Train(_message.Message):
-    """Answer: for each candidate, its change in weights times this site's weight, and then that weight."""
-
     DESCRIPTOR: _descriptor.Descriptor
 
     ROUND_FIELD_NUMBER: _builtins.int
@@ -209,8 +203,6 @@ Global___Candidate: _TypeAlias = Candidate  # noqa: Y015
 
 @_typing.final
 class Measure(_message.Message):
-    """Answer: for each model of the stack, the tables of the training rows and of the validation rows."""
-
     DESCRIPTOR: _descriptor.Descriptor
 
     WEIGHTS_FIELD_NUMBER: _builtins.int
@@ -230,10 +222,6 @@ Global___Measure: _TypeAlias = Measure  # noqa: Y015
 
 @_typing.final
 class Report(_message.Message):
-    """Answer: for each model, the table of the held rows, then rows x BA_k, rows, rows x disc_k and rows,
-    each pair being zero where the figure is undefined.
-    """
-
     DESCRIPTOR: _descriptor.Descriptor
 
     WEIGHTS_FIELD_NUMBER: _builtins.int
@@ -253,8 +241,6 @@ Global___Report: _TypeAlias = Report  # noqa: Y015
 
 @_typing.final
 class AuditModel(_message.Message):
-    """Answer: the table of all rows, and the rows with no label."""
-
     DESCRIPTOR: _descriptor.Descriptor
 
     WEIGHTS_FIELD_NUMBER: _builtins.int
@@ -274,7 +260,7 @@ Global___AuditModel: _TypeAlias = AuditModel  # noqa: Y015
 
 @_typing.final
 class Deliver(_message.Message):
-    """Hands over the finished run. Answer: 1."""
+    """Hands over the finished run."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -328,8 +314,6 @@ Global___Agnostic: _TypeAlias = Agnostic  # noqa: Y015
 
 @_typing.final
 class KernelTotals(_message.Message):
-    """Answer: for each model and kernel, the kernel-weighted totals of loss, of one, and of the covariance term."""
-
     DESCRIPTOR: _descriptor.Descriptor
 
     WEIGHTS_FIELD_NUMBER: _builtins.int
@@ -402,8 +386,6 @@ Global___FairFed: _TypeAlias = FairFed  # noqa: Y015
 
 @_typing.final
 class LocalDeviation(_message.Message):
-    """Answer: for each model, how far this site's gap is from the federation's."""
-
     DESCRIPTOR: _descriptor.Descriptor
 
     @_typing.final

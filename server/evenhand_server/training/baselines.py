@@ -4,21 +4,25 @@ Each trains a small grid of its own settings side by side, and validation rows c
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 from scipy.optimize import linprog
 
-from evenhand_core.training import Floats
 from evenhand_core.training.cells import TRAINING, UNLISTED
-from evenhand_core.training.job import KERNELS, Method
+from evenhand_core.training.family import to_bytes
+from evenhand_core.training.job import Method
 from evenhand_core.training.metrics import measure
-from evenhand_core.training.model import to_bytes
+from evenhand_core.training.questions.baselines import KERNELS, KernelTotals, LocalDeviation
+from evenhand_core.training.questions.training import Candidate
 from evenhand_proto.v1 import questions_pb2 as pb
+from evenhand_server.training.averaging import Averaging
+from evenhand_server.training.census import Setup
 from evenhand_server.training.front import Outcome
+from evenhand_server.training.measuring import Measured, Origin, ask_about, measure_models
 from evenhand_server.training.schedule import LEARNING_RATE, ROUNDS, decay
-from evenhand_server.training.sites import Attempt, Measured, Sites
 
 _RATES = (LEARNING_RATE, LEARNING_RATE / 4)
 
@@ -29,34 +33,30 @@ class FedAvg:
     grid: Sequence[tuple[float, float]] = [(LEARNING_RATE, 0)]  # Learning rate, and the method's own setting.
     oversample = False
 
-    def __init__(self, sites: Sites) -> None:
-        self.sites = sites
-        self.plain_gains = sites.problem.gains(sites.problem.no_multipliers)
-        self.census = sites.problem.censuses[TRAINING]
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.averaging = setup, Averaging(setup)
+        self.plain_gains = setup.problem.gains(setup.problem.no_multipliers)
+        self.census = setup.problem.censuses[TRAINING]
 
-    def gains(self, line: int) -> Floats:
-        return self.plain_gains
-
-    def extras(self, line: int) -> dict[str, Any]:
-        return {}
+    def adjusted(self, line: int, candidate: Candidate) -> Candidate:
+        """Return what this method sends in place of FedAvg's candidate, for one line of its grid."""
+        return candidate
 
     def learn(self, models: list[Measured]) -> None:
         """Update the method's state from the models of the round just ended."""
 
     def run(self) -> Outcome:
-        sites, outcome, method = self.sites, Outcome(), self.sites.job.method
-        weights = [sites.network.initial(sites.job.seed)] * len(self.grid)
+        setup, outcome, method = self.setup, Outcome(), self.setup.job.method
+        weights = [setup.family.initial(setup.job.seed)] * len(self.grid)
         for number in range(1, ROUNDS + 1):
-            sites.federation.report(f"Round {number} of {ROUNDS}", 0.05 + 0.9 * number / ROUNDS)
-            attempts = [
-                Attempt(weights[line], rate * decay(number), self.gains(line), self.extras(line))
+            setup.federation.report(f"Round {number} of {ROUNDS}", 0.05 + 0.9 * number / ROUNDS)
+            candidates = [
+                self.adjusted(line, Candidate(weights[line], rate * decay(number), self.plain_gains))
                 for line, (rate, _) in enumerate(self.grid)
             ]
-            weights = sites.train(attempts, oversample=self.oversample)
-            models = sites.measure(
-                weights, [{"origin": method, "learning_rate": rate} for rate, _ in self.grid]
-            )
-            outcome.rounds.append(models[0].point)
+            weights = self.averaging.train(candidates, oversample=self.oversample)
+            models = measure_models(setup, weights, [Origin(method, number, rate) for rate, _ in self.grid])
+            outcome.rounds.append(models[0].trial)
             if method == "fedavg":
                 outcome.models, outcome.unconstrained = models, models[0]
             elif number > ROUNDS // 2:
@@ -75,26 +75,23 @@ class FedFB(FedAvg):
 
     grid = tuple(product(_RATES, [0.3, 1, 3]))
 
-    def __init__(self, sites: Sites) -> None:
-        super().__init__(sites)
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
         self.shares = np.maximum(self.census.sum((1, 2))[:UNLISTED], 1) / self.census.sum()
         self.negative = np.tile(self.shares, (len(self.grid), 1))
 
-    def gains(self, line: int) -> Floats:
-        gains, negative = (
-            self.plain_gains.reshape(self.census.shape).copy(),
-            self.negative[line] / self.shares,
-        )
+    def adjusted(self, line: int, candidate: Candidate) -> Candidate:
+        gains, negative = candidate.gains.reshape(self.census.shape).copy(), self.negative[line] / self.shares
         gains[:UNLISTED] *= np.stack([negative, 2 - negative], 1)[..., None]
-        return gains.ravel()
+        return replace(candidate, gains=gains.ravel())
 
     def learn(self, models: list[Measured]) -> None:
         for line, model in enumerate(models):
-            decided = model.tables[TRAINING, :UNLISTED].sum((1, 2))
+            decided = model.training[:UNLISTED].sum((1, 2))
             rates = decided[:, 1] / np.maximum(decided.sum(1), 1)
             signal = (rates - rates[0]) * (decided.sum(1) > 0)
             signal[0] = -signal.sum()
-            step = self.grid[line][1] / np.sqrt(self.sites.round)
+            step = self.grid[line][1] / np.sqrt(self.averaging.round)
             self.negative[line] = np.clip(self.negative[line] + step * signal, 0, 2 * self.shares)
 
 
@@ -103,21 +100,29 @@ class FairFed(FedAvg):
 
     grid = tuple(product(_RATES, [0.1, 1]))
 
-    def __init__(self, sites: Sites) -> None:
-        super().__init__(sites)
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
         self.settings = [pb.FairFed(beta=beta) for _, beta in self.grid]
 
-    def extras(self, line: int) -> dict[str, Any]:
-        return {"fairfed": self.settings[line]}
+    def adjusted(self, line: int, candidate: Candidate) -> Candidate:
+        return replace(candidate, fairfed=self.settings[line])
 
     def learn(self, models: list[Measured]) -> None:
-        question = pb.LocalDeviation()
+        setup, described = self.setup, []
         for model in models:
-            figures = measure(self.sites.job, model.tables[TRAINING])
-            weights = to_bytes(self.sites.ramps.finished(model.weights[None]))
-            question.models.add(weights=weights, gap=figures.discrimination, accuracy=figures.accuracy)
-        means = self.sites.total(len(models), local_deviation=question) / len(self.sites.job.sites)
-        for settings, asked, mean in zip(self.settings, question.models, means, strict=True):
+            figures, weights = (
+                measure(setup.job, model.training),
+                to_bytes(setup.finished(model.weights[None])),
+            )
+            described.append(
+                pb.LocalDeviation.Model(
+                    weights=weights, gap=figures.discrimination or 0, accuracy=figures.accuracy or 0
+                )
+            )
+        means = setup.federation.ask(LocalDeviation(setup.encoding, described)).distances / len(
+            setup.job.sites
+        )
+        for settings, asked, mean in zip(self.settings, described, means, strict=True):
             settings.history.add(model=asked, mean_deviation=mean)
 
 
@@ -126,30 +131,26 @@ class AgnosticFair(FedAvg):
 
     grid = tuple(product(_RATES, [0, 0.05]))
 
-    def __init__(self, sites: Sites) -> None:
-        super().__init__(sites)
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
         self.share = self.census[0].sum() / self.census[:UNLISTED].sum()
         self.mixtures = np.ones((len(self.grid), KERNELS))
 
-    def extras(self, line: int) -> dict[str, Any]:
-        return {
-            "agnostic": pb.Agnostic(
-                mixture=self.mixtures[line], share=self.share, tolerance=self.grid[line][1]
-            )
-        }
+    def adjusted(self, line: int, candidate: Candidate) -> Candidate:
+        settings = pb.Agnostic(mixture=self.mixtures[line], share=self.share, tolerance=self.grid[line][1])
+        return replace(candidate, agnostic=settings)
 
     def learn(self, models: list[Measured]) -> None:
-        totals = self.sites.about(
-            [model.weights for model in models],
-            3 * KERNELS,
-            lambda it: {
-                "kernel_totals": pb.KernelTotals(weights=it, gains=self.plain_gains, share=self.share)
-            },
-        )
-        for line, (loss, weight, covariance) in enumerate(
-            totals.reshape(-1, 3, KERNELS) / self.sites.training_rows
-        ):
-            bound = self.grid[line][1]
+        question = partial(KernelTotals, gains=self.plain_gains, first_group_share=self.share)
+        sums = ask_about(self.setup, question, [model.weights for model in models])
+        for line in range(len(models)):
+            loss, weight, covariance = (
+                part[line] / self.setup.training_rows for part in (sums.loss, sums.weight, sums.covariance)
+            )
+            # The sites' penalty is soft, so it seldom brings the covariance within τ, and then no weights
+            # at all are feasible. The adversary may therefore keep the covariance that it has.
+            now = self.mixtures[line]
+            bound = max(self.grid[line][1], abs(covariance @ now) / (weight @ now))
             solution = linprog(-loss, [covariance, -covariance], [bound, bound], [weight], [1], (0, 5))
             if solution.success:
                 self.mixtures[line] = solution.x

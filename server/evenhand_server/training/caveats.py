@@ -6,7 +6,7 @@ from evenhand_core.errors import InputError
 from evenhand_core.training import Floats, Ints, notions
 from evenhand_core.training.cells import BLANK, UNLISTED, UNMATCHED
 from evenhand_core.training.encoding import OTHER
-from evenhand_server.training.sites import Sites
+from evenhand_server.training.census import Setup
 
 MIN_OVERLAP = 0.6
 
@@ -16,14 +16,16 @@ def overlap(census: Ints) -> Floats:
     return np.asarray(1 - census[:2, :, UNMATCHED].sum(1) / np.maximum(census[:2].sum((1, 2)), 1))
 
 
-def require_overlap(sites: Sites) -> None:
+def require_overlap(setup: Setup) -> None:
     """With too few matches, FACE is noise. Name the columns that differ most between the groups."""
-    census = sites.problem.censuses.sum(0)
-    if sites.job.notion != "face" or overlap(census).min() >= MIN_OVERLAP or not census[:2].sum((1, 2)).all():
+    census = setup.problem.censuses.sum(0)
+    if setup.job.notion != "face" or overlap(census).min() >= MIN_OVERLAP or not census[:2].sum((1, 2)).all():
         return
     distances = {}
-    for name, span in sites.encoding.spans.items():
-        usage = sites.usage[:, span] / np.maximum(sites.usage[:, span].sum(1, keepdims=True), 1)
+    for name, span in setup.encoding.spans.items():
+        usage = setup.population.usage[:, span] / np.maximum(
+            setup.population.usage[:, span].sum(1, keepdims=True), 1
+        )
         distances[name] = np.abs(usage[0] - usage[1]).sum() / 2
     telling = [name for name, it in distances.items() if it >= max(0.15, 0.6 * max(distances.values()))]
     cure = (
@@ -32,15 +34,15 @@ def require_overlap(sites: Sites) -> None:
         else "No one column gives the group away; matching needs both groups at each site."
     )
     raise InputError(
-        f"FACE cannot be measured. {_matched(sites)}, and it needs {MIN_OVERLAP:.0%} of each. {cure}"
+        f"FACE cannot be measured. {_matched(setup)}, and it needs {MIN_OVERLAP:.0%} of each. {cure}"
     )
 
 
-def notes(sites: Sites) -> list[str]:
-    job, problem = sites.job, sites.problem
+def notes(setup: Setup) -> list[str]:
+    job, problem = setup.job, setup.problem
     census, found = problem.censuses.sum(0), []
     for count, what in (
-        (sites.without_label, f"have no {job.label} and were left out"),
+        (int(setup.population.without_label), f"have no {job.label} and were left out"),
         (census[BLANK].sum(), "have a blank group; they count in training and accuracy, but not in the gap"),
         (
             census[UNLISTED].sum(),
@@ -54,14 +56,16 @@ def notes(sites: Sites) -> list[str]:
     if (fewest := problem.rows[problem.compared].min()) < notions.MIN_ROWS:
         found.append(f"One side of the gap rests on only {fewest} rows, so the gap is mostly noise.")
     for column in job.columns:
-        other = sites.usage[:, sites.encoding.spans[column.name][OTHER]].sum() / sites.training_rows
+        other = (
+            setup.population.usage[:, setup.encoding.spans[column.name][OTHER]].sum() / setup.training_rows
+        )
         if column.kind == "category" and other > 0.2:
             found.append(f"{other:.0%} of the values of {column.name} are not among its listed categories.")
     if job.notion == "face":
-        found.append(f"{_matched(sites)}; FACE is measured on those.")
+        found.append(f"{_matched(setup)}; FACE is measured on those.")
     return found
 
 
-def _matched(sites: Sites) -> str:
-    shares = zip(overlap(sites.problem.censuses.sum(0)), sites.job.groups, strict=True)
+def _matched(setup: Setup) -> str:
+    shares = zip(overlap(setup.problem.censuses.sum(0)), setup.job.groups, strict=True)
     return f"Matching found a peer for {' and '.join(f'{share:.0%} of {group}' for share, group in shares)}"

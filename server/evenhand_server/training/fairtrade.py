@@ -6,40 +6,44 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand_core.training import Floats
+from evenhand_core.training.questions.training import Candidate
+from evenhand_server.training.averaging import Averaging
+from evenhand_server.training.census import Setup
 from evenhand_server.training.front import Outcome
 from evenhand_server.training.landing import close_gap, fill_front
+from evenhand_server.training.measuring import Origin, measure_models
 from evenhand_server.training.schedule import LEARNING_RATE, ROUNDS, decay
 from evenhand_server.training.search import Observation, Search, qehvi
-from evenhand_server.training.sites import Attempt, Sites
 
 SEARCH_ROUNDS = (7, 10, 13, 16)
 
 
-def fairtrade(sites: Sites, search: Search = qehvi, *, interpolate: bool = True) -> Outcome:
-    problem, seed, outcome = sites.problem, sites.job.seed, Outcome()
-    fair = free = sites.network.initial(seed)
+def fairtrade(setup: Setup, search: Search = qehvi, *, interpolate: bool = True) -> Outcome:
+    problem, seed, outcome = setup.problem, setup.job.seed, Outcome()
+    averaging = Averaging(setup)
+    fair = free = setup.family.initial(seed)
     multipliers, rate = Multipliers.at_rest(problem.no_multipliers), LEARNING_RATE
     observations: list[Observation] = []
-    with ThreadPoolExecutor(1) as background:  # The search thinks while the sites train.
+    with ThreadPoolExecutor(1) as background:  # qEHVI computes its proposal while sites train.
         proposal = background.submit(search, (), seed)
         for number in range(1, ROUNDS + 1):
-            sites.federation.report(f"Round {number} of {ROUNDS}", 0.05 + 0.8 * number / ROUNDS)
+            setup.federation.report(f"Round {number} of {ROUNDS}", 0.05 + 0.8 * number / ROUNDS)
             proposed = proposal.result().tolist() if number in SEARCH_ROUNDS else []
-            free, *trained = sites.train(
+            free, *trained = averaging.train(
                 [
-                    Attempt(free, LEARNING_RATE * decay(number), problem.gains(problem.no_multipliers)),
-                    Attempt(fair, rate * decay(number), problem.gains(multipliers.values)),
+                    Candidate(free, LEARNING_RATE * decay(number), problem.gains(problem.no_multipliers)),
+                    Candidate(fair, rate * decay(number), problem.gains(multipliers.values)),
                     *(
-                        Attempt(fair, lr, problem.gains(multipliers.settled_by(zeta)))
+                        Candidate(fair, lr, problem.gains(multipliers.settled_by(zeta)))
                         for lr, zeta in proposed
                     ),
                 ]
             )
-            origins = [{"origin": "search", "learning_rate": lr, "zeta": zeta} for lr, zeta in proposed]
-            main, *candidates = sites.measure(trained, [{"origin": "constrained"}, *origins])
-            outcome.rounds.append(main.point)
+            origins = [Origin("search", number, lr, zeta) for lr, zeta in proposed]
+            main, *candidates = measure_models(setup, trained, [Origin("constrained", number), *origins])
+            outcome.rounds.append(main.trial)
             if candidates:
-                outcome.trials += [it.point for it in candidates]
+                outcome.trials += [it.trial for it in candidates]
                 outcome.models += candidates
                 # Measured against this round's main model, observations stay comparable as training goes on.
                 observations += [
@@ -49,18 +53,18 @@ def fairtrade(sites: Sites, search: Search = qehvi, *, interpolate: bool = True)
                 if number < SEARCH_ROUNDS[-1]:
                     proposal = background.submit(search, tuple(observations), seed + number)
             multipliers = multipliers.after(main.moments)
-            rivals = [it for it in candidates if it.gap <= max(main.gap, sites.job.max_gap)]
+            rivals = [it for it in candidates if it.gap <= max(main.gap, setup.job.max_gap)]
             main = max([main, *rivals], key=lambda it: it.utility)
-            if lr := main.point.learning_rate:  # The search's choice leads the rounds that follow.
+            if lr := main.trial.learning_rate:  # The search's choice leads the rounds that follow.
                 rate = min(lr / decay(number), 2 * LEARNING_RATE)
             fair = main.weights
 
-    sites.federation.report("Landing on the limit", 0.9)
-    [outcome.unconstrained] = sites.measure([free], [{"origin": "fedavg"}])
+    setup.federation.report("Landing on the limit", 0.9)
+    [outcome.unconstrained] = measure_models(setup, [free], [Origin("fedavg", ROUNDS)])
     outcome.models += [main, outcome.unconstrained]
     if interpolate:
-        outcome.models += close_gap(sites, main, multipliers.values, LEARNING_RATE / 4)
-        outcome.models += fill_front(sites, outcome.models, outcome.unconstrained)
+        outcome.models += close_gap(averaging, main, multipliers.values, LEARNING_RATE / 4)
+        outcome.models += fill_front(averaging, outcome.models, outcome.unconstrained)
     return outcome
 
 

@@ -1,14 +1,28 @@
 """The one operation that a method needs from the outside world."""
 
+from collections.abc import Callable
 from typing import Protocol
 
-from evenhand_core.training import Floats
-from evenhand_proto.v1.questions_pb2 import SiteQuestion
+import numpy as np
+
+from evenhand_core.training.questions.base import Answer, Question
+
+_VALUES_PER_QUESTION = 1_000_000
+_MODELS_PER_QUESTION = 32  # Bounds a site's memory, which holds one logit for each model and row.
 
 
 class Federation(Protocol):
-    def total(self, question: SiteQuestion, length: int) -> Floats:
-        """Ask every site this question, and return the sum of their answers of `length` values."""
+    def ask(self, question: Question[Answer]) -> Answer:
+        """Ask every site this question, and return the sum of their answers."""
 
     def report(self, progress: str, fraction: float) -> None:
         """Say how far the method has come."""
+
+
+def ask_in_batches(
+    federation: Federation, question_for: Callable[[slice], Question[Answer]], models: int, size: int
+) -> Answer:
+    """Ask about `models` models of `size` weights, a slice of them at a time, and join the answers."""
+    batch = int(np.clip(_VALUES_PER_QUESTION // size, 1, _MODELS_PER_QUESTION))
+    answers = [federation.ask(question_for(slice(start, start + batch))) for start in range(0, models, batch)]
+    return answers[0]._make(np.concatenate(parts) for parts in zip(*answers, strict=True))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.metrics import measure
-from evenhand_core.training.result import Point
-from evenhand_server.training.sites import Measured
+from evenhand_core.training.result import Trial
+from evenhand_server.training.measuring import Measured
 
 
 @dataclass
@@ -15,8 +15,8 @@ class Outcome:
 
     models: list[Measured] = field(default_factory=list)
     unconstrained: Measured | None = None
-    rounds: list[Point] = field(default_factory=list)
-    trials: list[Point] = field(default_factory=list)
+    rounds: list[Trial] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
 
 
 def pareto_front(models: Iterable[Measured]) -> list[Measured]:
@@ -30,8 +30,8 @@ def pareto_front(models: Iterable[Measured]) -> list[Measured]:
 
 def is_useful(job: TrainJob, model: Measured) -> bool:
     """Better than chance on the validation rows, and clearly so on those and the training rows together."""
-    interval = measure(job, model.tables.sum(0)).balanced_accuracy_interval
-    return model.point.balanced_accuracy > 0.5 and interval is not None and interval[0] > 0.51
+    interval = measure(job, model.training + model.validation).balanced_accuracy_interval
+    return model.trial.balanced_accuracy > 0.5 and interval is not None and interval[0] > 0.51
 
 
 def choose(job: TrainJob, front: list[Measured]) -> Measured | None:

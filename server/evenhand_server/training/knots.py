@@ -9,10 +9,9 @@ from decimal import Decimal
 import numpy as np
 
 from evenhand_core.training import Floats
-from evenhand_core.training.encoding import MAX_KNOTS, numeric_columns
+from evenhand_core.training.encoding import MAX_KNOTS, Encoding, numeric_columns
 from evenhand_core.training.job import TrainJob
-from evenhand_proto.v1.questions_pb2 import Histograms, SiteQuestion
-from evenhand_proto.v1.training_pb2 import Knots
+from evenhand_core.training.questions.describing import Histograms
 from evenhand_server.training.federation import Federation
 
 DIGITS = 4
@@ -27,10 +26,8 @@ def find_knots(federation: Federation, job: TrainJob) -> tuple[tuple[float, ...]
     if not grids:
         return ()
     for digit in range(DIGITS):
-        edges = Knots(columns=[Knots.Column(values=grid) for grid in grids])
-        question = SiteQuestion(job=job.to_message(), histograms=Histograms(edges=edges))
-        ends = np.cumsum([len(grid) for grid in grids])
-        counts = np.split(federation.total(question, int(ends[-1])), ends[:-1])
+        bins = federation.ask(Histograms(Encoding(job, ()), tuple(map(tuple, grids))))
+        counts = [padded[: len(grid)].astype(float) for padded, grid in zip(bins.counts, grids, strict=True)]
         if digit < DIGITS - 1:
             grids = list(map(_finer, grids, counts))
     return tuple(map(_quantiles, grids, counts))

@@ -3,8 +3,10 @@
 import numpy as np
 
 from evenhand_core.training import Floats
+from evenhand_core.training.questions.training import Candidate
+from evenhand_server.training.averaging import Averaging
 from evenhand_server.training.front import pareto_front
-from evenhand_server.training.sites import Attempt, Measured, Sites
+from evenhand_server.training.measuring import Measured, Origin, measure_models
 
 _NEWTON_STEPS = 12
 _RESTARTS = 4
@@ -12,24 +14,29 @@ _STRIDES = (0.5, 1.0, 1.5)
 _FILL_POINTS = 8
 
 
-def close_gap(sites: Sites, model: Measured, multipliers: Floats, learning_rate: float) -> list[Measured]:
+def close_gap(
+    averaging: Averaging, model: Measured, multipliers: Floats, learning_rate: float
+) -> list[Measured]:
     """Models near `model` whose gap is within the limit, or the nearest that could be found."""
-    found = _newton(sites, model, multipliers, learning_rate)
+    found = _newton(averaging, model, multipliers, learning_rate)
     for _ in range(_RESTARTS):  # With many groups, one set of directions seldom reaches all the way.
         model = min([model, *found], key=lambda it: it.gap)
-        if model.gap <= sites.job.max_gap:
+        if model.gap <= averaging.setup.job.max_gap:
             break
-        found += _newton(sites, model, multipliers, learning_rate)
+        found += _newton(averaging, model, multipliers, learning_rate)
     return found
 
 
-def _newton(sites: Sites, model: Measured, multipliers: Floats, learning_rate: float) -> list[Measured]:
+def _newton(
+    averaging: Averaging, model: Measured, multipliers: Floats, learning_rate: float
+) -> list[Measured]:
     """Aims at half of the limit.
 
     One more round is trained once as it is and once with each multiplier raised. The differences are
     directions in weight space that each move the moments, and Newton's method mixes them.
     """
-    problem, aim = sites.problem, sites.job.max_gap / 2
+    setup = averaging.setup
+    problem, aim = setup.problem, setup.job.max_gap / 2
     if model.gap <= aim:
         return []
     event = np.nonzero(problem.compared)[0]
@@ -37,21 +44,21 @@ def _newton(sites: Sites, model: Measured, multipliers: Floats, learning_rate: f
     free = np.delete(np.arange(len(event)), largest)  # In each event, one moment follows from the others.
     pushes = np.diag(np.copysign(np.maximum(1.5, np.abs(multipliers)), model.moments))[free]
     attempts = [
-        Attempt(model.weights, learning_rate, problem.gains(multipliers + push)) for push in (0, *pushes)
+        Candidate(model.weights, learning_rate, problem.gains(multipliers + push)) for push in (0, *pushes)
     ]
-    base, *pushed = sites.train(attempts)
+    base, *pushed = averaging.train(attempts)
     directions = np.stack(pushed) - base
 
     def mixed(mixtures: Floats) -> list[Measured]:
         weights = list((model.weights + mixtures @ directions).astype(np.float32))
-        return sites.measure(weights, [{"origin": "landing"}] * len(weights))
+        return measure_models(setup, weights, [Origin("landing", averaging.round)] * len(weights))
 
-    random = np.random.default_rng(sites.job.seed)
+    random = np.random.default_rng(setup.job.seed)
     mixtures = np.vstack([np.zeros(len(free)), np.eye(len(free))])
     found = [model, *mixed(mixtures[1:])]
     for step in range(_NEWTON_STEPS):
         best = int(np.argmin([it.gap for it in found]))
-        if found[best].gap <= (aim if step < 3 else sites.job.max_gap):
+        if found[best].gap <= (aim if step < 3 else setup.job.max_gap):
             break
         moves, changes = (
             mixtures - mixtures[best],
@@ -68,15 +75,16 @@ def _newton(sites: Sites, model: Measured, multipliers: Floats, learning_rate: f
     return found[1:]
 
 
-def fill_front(sites: Sites, models: list[Measured], unconstrained: Measured) -> list[Measured]:
+def fill_front(averaging: Averaging, models: list[Measured], unconstrained: Measured) -> list[Measured]:
     """Mixtures of neighbours on the front: spread over its whole length, then just inside the limit."""
     found: list[Measured] = []
-    limit = sites.job.max_gap
+    setup = averaging.setup
+    limit = setup.job.max_gap
     spread = np.linspace(0, unconstrained.gap, _FILL_POINTS + 2)[1:-1]
     for gaps in ([*spread, 0.8 * limit], [0.6 * limit, 0.9 * limit]):
         chain = sorted({*pareto_front(models + found), unconstrained}, key=lambda it: (it.gap, -it.utility))
         if weights := [mixture for gap in gaps for mixture in _mixture_at(chain, gap)]:
-            found += sites.measure(weights, [{"origin": "mixture"}] * len(weights))
+            found += measure_models(setup, weights, [Origin("mixture", averaging.round)] * len(weights))
     return found
 
 

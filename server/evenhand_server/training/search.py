@@ -18,9 +18,6 @@ from gpytorch.mlls import ExactMarginalLogLikelihood
 
 from evenhand_core.training import Floats
 
-# torch's own imports SymPy to serve symbolic shapes, which takes longer than the whole search.
-torch.broadcast_shapes = lambda *shapes: torch.Size(np.broadcast_shapes(*shapes))
-
 CANDIDATES = 3
 _BOUNDS = np.log([[0.003, 0.1], [0.04, 30.0]])  # The least and greatest (learning rate, ζ).
 _CHOICES = 64

@@ -116,6 +116,16 @@ def test_a_damaged_model_is_refused(run, tmp_path):
     assert "is damaged" in evenhand("audit", copy, run.parent / "east.csv", expect=2).stderr
 
 
+@pytest.mark.parametrize(("key", "value"), [("missing", ["0"]), ("positive", "no")])
+def test_an_edit_that_would_change_the_decisions_is_refused(run, tmp_path, key, value):
+    copy, result = Path(shutil.copytree(run, tmp_path / "run")), result_of(run)
+    result["job"] |= {key: value, "negative": ["maybe"]}
+    for result["format"] in (1, 2):
+        (copy / "result.json").write_text(json.dumps(result))
+        refused = evenhand("predict", copy, run.parent / "east.csv", "--out", tmp_path / "out.csv", expect=2)
+        assert "does not belong to this run's result.json" in refused.stderr
+
+
 def test_no_fair_model_is_a_failure_that_keeps_the_front(tmp_path):
     frames = {
         name: it[["sex"]].assign(title=it["sex"], repaid=np.where(it["sex"] == "Male", "yes", "no"))

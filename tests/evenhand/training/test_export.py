@@ -79,7 +79,7 @@ def test_a_column_with_the_most_categories_exports(run):
     encoding = replace(
         run.result.encoding, job=run.result.job.model_copy(update={"columns": columns}), knots=()
     )
-    model = Model(encoding, Network(encoding.width).initial(0))
+    model = Model(encoding, Network(encoding).initial(0))
     frame = pd.DataFrame({"town": [value.upper() for value in values[::7]]})
     _, scores = served(to_onnx(model).SerializeToString(), frame)
     assert len(set(scores)) == len(frame)

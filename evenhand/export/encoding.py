@@ -1,17 +1,15 @@
-"""A model as an ONNX graph that takes raw columns and uses only standard operators."""
+"""The encoding as ONNX operators on raw columns, for any family to build on."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from evenhand_core.files import require_free, write_file
 from evenhand_core.tables import fold
 from evenhand_core.tables.arrays import literally
 from evenhand_core.tables.dates import DATE
@@ -19,20 +17,18 @@ from evenhand_core.tables.figures import read_cell
 from evenhand_core.tables.numbers import NUMBER
 from evenhand_core.tables.text import MISSING as ALWAYS_MISSING
 from evenhand_core.training import Floats
-from evenhand_core.training.encoding import FIRST_CATEGORY, MISSING, MISSING_SLOT, numeric_columns
+from evenhand_core.training.encoding import FIRST_CATEGORY, MISSING, MISSING_SLOT, Encoding, numeric_columns
 from evenhand_core.training.job import InputColumn
-from evenhand_core.training.model import Model
-
-OPSET, IR_VERSION = 20, 9
-OUTPUTS = {"prediction": TensorProto.INT64, "score": TensorProto.DOUBLE}
 
 _SPACE = r"\s\x0b\x1c-\x1f\x85\p{Z}"
 _PADDING = _SPACE + r"\x00\x{200b}\x{feff}"
 _PATTERN_VALUES = 128  # More in one pattern would pass the memory limit of runtimes' regular expressions.
 
 
-class _Graph:
-    def __init__(self) -> None:
+class EncodingGraph:
+    def __init__(self, encoding: Encoding, names: Mapping[str, str]) -> None:
+        """`names` gives each column's input."""
+        self._encoding, self._names = encoding, names
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -53,66 +49,22 @@ class _Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value), f"evenhand/c{len(self.constants)}"))
         return self.constants[-1].name
 
-
-def export_onnx(model: Model, path: Path) -> None:
-    require_free(path)
-    write_file(path, to_onnx(model).SerializeToString())
-
-
-def input_names(model: Model) -> dict[str, str]:
-    """Each column's input is named after it, with a final underscore if an output has that name."""
-    names = model.encoding.job.inputs
-    renamed = {}
-    for name in names:
-        renamed[name] = name
-        while renamed[name] in OUTPUTS or (renamed[name] != name and renamed[name] in names):
-            renamed[name] += "_"
-    return renamed
-
-
-def to_onnx(model: Model) -> ModelProto:
-    """In double precision, like `predict`, so that both fall on the same side of zero."""
-    graph, encoding, job, names = _Graph(), model.encoding, model.encoding.job, input_names(model)
-    first, bias, *later = model.network.layers(model.weights.astype(np.float64))
-    knots = dict(zip((column.name for column in numeric_columns(job)), encoding.knots, strict=True))
-    total: str | Floats = bias
-    for column in job.columns:
-        lines, name = first[encoding.spans[column.name]], names[column.name]
-        if column.kind == "category":
-            part = graph.add("Gather", lines, _slots(graph, name, column, job.missing))
-        else:
-            part = _interpolated(graph, name, knots[column.name], lines, _markers(column, job.missing))
-        if column.common_values:
-            slots = _value_slots(graph, name, column.common_values, _markers(column, job.missing))
-            total = graph.add(
-                "Add", total, graph.add("Gather", first[encoding.value_spans[column.name]], slots)
-            )
-        total = graph.add("Add", total, part)
-    for weight, bias in zip(later[::2], later[1::2], strict=True):
-        total = graph.add("Add", graph.add("MatMul", graph.add("Relu", total), weight), bias)
-    logits = graph.add("Squeeze", total, [1])
-    graph.add("Cast", graph.add("Greater", logits, 0.0), to=TensorProto.INT64, out="prediction")
-    graph.add("Sigmoid", logits, out="score")
-
-    types = {
-        names[it.name]: TensorProto.STRING if it.kind == "category" else TensorProto.DOUBLE
-        for it in job.columns
-    }
-    inputs, outputs = (
-        [helper.make_tensor_value_info(name, kind, ["rows"]) for name, kind in side.items()]
-        for side in (types, OUTPUTS)
-    )
-    exported = helper.make_model(
-        helper.make_graph(graph.nodes, model.id, inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
-        ir_version=IR_VERSION,
-        producer_name="evenhand",
-    )
-    kinds = json.dumps({names[column.name]: column.kind for column in job.columns})
-    helper.set_model_props(
-        exported, {"evenhand_model": model.id, "label": job.label, "positive": job.positive, "inputs": kinds}
-    )
-    return exported
+    def encoded_times(self, table: Floats) -> str:
+        """Append the product of the encoded rows and a (slots, outputs) table, a column at a time."""
+        encoding, job, parts = self._encoding, self._encoding.job, []
+        knots = dict(zip((column.name for column in numeric_columns(job)), encoding.knots, strict=True))
+        for column in job.columns:
+            lines, name = table[encoding.spans[column.name]], self._names[column.name]
+            if column.kind == "category":
+                parts.append(self.add("Gather", lines, _slots(self, name, column, job.missing)))
+            else:
+                parts.append(
+                    _interpolated(self, name, knots[column.name], lines, _markers(column, job.missing))
+                )
+            if column.common_values:
+                slots = _value_slots(self, name, column.common_values, _markers(column, job.missing))
+                parts.append(self.add("Gather", table[encoding.value_spans[column.name]], slots))
+        return reduce(partial(self.add, "Add"), parts)
 
 
 def _markers(column: InputColumn, missing: Iterable[str]) -> list[float]:
@@ -121,7 +73,7 @@ def _markers(column: InputColumn, missing: Iterable[str]) -> list[float]:
 
 
 def _interpolated(
-    graph: _Graph, name: str, knots: Sequence[float], lines: Floats, markers: Iterable[float]
+    graph: EncodingGraph, name: str, knots: Sequence[float], lines: Floats, markers: Iterable[float]
 ) -> str:
     """The first knot's line of weights, plus as much of each later rise as the value has climbed."""
     values = graph.add("Unsqueeze", name, [1])
@@ -136,7 +88,7 @@ def _interpolated(
     return graph.add("Where", absent, lines[MISSING_SLOT], present)
 
 
-def _value_slots(graph: _Graph, name: str, common: Sequence[float], markers: Sequence[float]) -> str:
+def _value_slots(graph: EncodingGraph, name: str, common: Sequence[float], markers: Sequence[float]) -> str:
     """Each row's slot among the column's common values, where "other" is 0."""
     equal = graph.add("Equal", graph.add("Unsqueeze", name, [1]), np.array(common, np.float64))
     numbers = np.where(np.isin(common, markers), 0.0, np.arange(1, len(common) + 1))
@@ -144,7 +96,7 @@ def _value_slots(graph: _Graph, name: str, common: Sequence[float], markers: Seq
     return graph.add("Cast", slots, to=TensorProto.INT64)
 
 
-def _slots(graph: _Graph, name: str, column: InputColumn, markers: Sequence[str]) -> str:
+def _slots(graph: EncodingGraph, name: str, column: InputColumn, markers: Sequence[str]) -> str:
     """Each row's slot among the column's own, where "other" is 0.
 
     ONNX cannot fold text without a system locale, but it can match patterns. So one pattern for each binary

@@ -1,0 +1,119 @@
+"""A model family: all that training, scoring and export need to know about one kind of classifier.
+
+Weights are flat float32 vectors. A *stack* of them has the shape (models, size), and a family runs all the
+models of a stack on the same rows at once.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evenhand_core.errors import InputError
+from evenhand_core.training import Floats, Ints, Mask
+from evenhand_core.training.encoding import Encoding, Rows
+from evenhand_core.training.job import FAMILIES
+
+THRESHOLD = 0.0
+"""Every family decides "positive" where its logit is above this."""
+
+Penalty = Callable[[Floats, Ints], Floats]
+"""From a batch's logits and row indices to a further gradient for each logit."""
+
+
+@dataclass(frozen=True, eq=False)
+class LocalStep:
+    """What one site trains on in one round, for a stack of candidates."""
+
+    rows: Rows
+    gains: Floats
+    """Shape (candidates, rows): what deciding "positive" gains on each row."""
+    learning_rates: Floats
+    usage: Floats
+    """The federation's total weight in each numeric slot."""
+    federation_rows: int
+    random: np.random.Generator
+    penalty: Penalty | None = None
+
+
+class Graph(Protocol):
+    """An ONNX graph under construction, whose values have one line for each row."""
+
+    def add(self, operator: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
+        """Append an operator and return its output's name. An input is a value's name, or a constant."""
+
+    def encoded_times(self, table: Floats) -> str:
+        """Append the product of the encoded rows and a (slots, outputs) table, and return its name."""
+
+
+class Family(Protocol):
+    """Inherit from it, and list the class in `job.FAMILIES`."""
+
+    encoding: Encoding
+    description: str
+    """For the model card."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self.encoding = encoding
+
+    @property
+    def shapes(self) -> Mapping[str, tuple[int, ...]]:
+        """Name the tensors of a model's file, in the order in which they make up its weights."""
+
+    def initial(self, seed: int) -> Floats:
+        """Return the weights that training starts from."""
+
+    def train_locally(self, starts: Floats, step: LocalStep) -> Floats:
+        """Return the stack that one round on one site's rows leads to."""
+
+    def finished(self, weights: Floats, usage: Floats) -> Floats:
+        """Turn a stack in training's own coordinates into one that `logits` takes. It must be linear."""
+        return weights
+
+    def logits(self, weights: Floats, rows: Rows) -> Floats:
+        """Score rows with a finished stack, in the shape (models, rows)."""
+
+    def export_logits(self, weights: Floats, graph: Graph) -> str:
+        """Append `logits` for one finished model to the graph, in the shape (rows, 1)."""
+
+    @property
+    def size(self) -> int:
+        return sum(map(math.prod, self.shapes.values()))
+
+    def tensors(self, weights: Floats) -> list[Floats]:
+        """Return views into one model or a stack, in the order of `shapes`."""
+        views, start = [], 0
+        for shape in self.shapes.values():
+            views.append(weights[..., start : start + math.prod(shape)].reshape(*weights.shape[:-1], *shape))
+            start += math.prod(shape)
+        return views
+
+    def decisions(self, weights: Floats, rows: Rows) -> Mask:
+        return self.logits(weights, rows) > THRESHOLD
+
+    def stack_from(self, content: bytes) -> Floats:
+        """Read and check the bytes of `to_bytes`."""
+        if not content or len(content) % (4 * self.size):
+            raise InputError("The weights do not fit the job's columns.")
+        weights = np.frombuffer(content, "<f4").reshape(-1, self.size)
+        if not np.isfinite(weights).all():
+            raise InputError("The weights hold NaN or infinity.")
+        return weights
+
+
+def family_of(encoding: Encoding) -> Family:
+    """Return the family that the job names."""
+    family: Family = resolve_name(FAMILIES[encoding.job.family])(encoding)
+    return family
+
+
+def to_bytes(weights: Floats) -> bytes:
+    return weights.astype("<f4", copy=False).tobytes()
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logits / 2)

@@ -1,0 +1,62 @@
+"""The questions before training, about the rows themselves."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from evenhand_core.training import Floats, Ints
+from evenhand_core.training.cells import PARTS, census_shape
+from evenhand_core.training.encoding import Encoding, knots_from
+from evenhand_core.training.questions.base import Question
+from evenhand_proto.v1 import questions_pb2 as pb
+from evenhand_proto.v1.training_pb2 import Knots
+
+
+class Bins(NamedTuple):
+    counts: Ints
+    """Shape (numeric columns, most edges): the training rows from each edge up to the next, then zeros."""
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms(Question[Bins]):
+    kind = "histograms"
+    edges: tuple[tuple[float, ...], ...]
+    """For each numeric column, rising."""
+
+    def zeros(self) -> Bins:
+        return Bins(np.zeros((len(self.edges), max(map(len, self.edges))), np.int64))
+
+    def body(self) -> pb.Histograms:
+        return pb.Histograms(edges=Knots(columns=[Knots.Column(values=values) for values in self.edges]))
+
+    @classmethod
+    def from_body(cls, encoding: Encoding, body: pb.Histograms) -> Self:
+        return cls(encoding, knots_from(body.edges))
+
+
+class Population(NamedTuple):
+    cells: Ints
+    """A census of each part."""
+    usage: Floats
+    """Shape (2, slots): the training rows' weight in each slot, for FACE's first group and for the rest."""
+    without_label: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Census(Question[Population]):
+    kind = "census"
+
+    def zeros(self) -> Population:
+        return Population(
+            cells=np.zeros((len(PARTS), *census_shape(self.job)), np.int64),
+            usage=np.zeros((2, self.encoding.width)),
+            without_label=np.zeros((), np.int64),
+        )
+
+    def body(self) -> pb.Census:
+        return pb.Census()
+
+    @classmethod
+    def from_body(cls, encoding: Encoding, body: pb.Census) -> Self:
+        return cls(encoding)

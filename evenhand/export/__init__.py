@@ -1,0 +1,58 @@
+"""A model as an ONNX file that takes raw columns and uses only standard operators."""
+
+import json
+from pathlib import Path
+
+from onnx import ModelProto, TensorProto, helper
+
+from evenhand.export.encoding import EncodingGraph
+from evenhand_core.files import require_free, write_file
+from evenhand_core.training.model import Model
+
+OPSET, IR_VERSION = 20, 9
+OUTPUTS = {"prediction": TensorProto.INT64, "score": TensorProto.DOUBLE}
+
+
+def export_onnx(model: Model, path: Path) -> None:
+    require_free(path)
+    write_file(path, to_onnx(model).SerializeToString())
+
+
+def input_names(model: Model) -> dict[str, str]:
+    """Each column's input is named after it, with a final underscore if an output has that name."""
+    names = model.encoding.job.inputs
+    renamed = {}
+    for name in names:
+        renamed[name] = name
+        while renamed[name] in OUTPUTS or (renamed[name] != name and renamed[name] in names):
+            renamed[name] += "_"
+    return renamed
+
+
+def to_onnx(model: Model) -> ModelProto:
+    """In double precision, like `predict`, so that both fall on the same side of zero."""
+    job, names = model.encoding.job, input_names(model)
+    graph = EncodingGraph(model.encoding, names)
+    decisions, scores = model.export(graph)
+    graph.add("Cast", decisions, to=TensorProto.INT64, out="prediction")
+    graph.add("Identity", scores, out="score")
+
+    types = {
+        names[it.name]: TensorProto.STRING if it.kind == "category" else TensorProto.DOUBLE
+        for it in job.columns
+    }
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, kind, ["rows"]) for name, kind in side.items()]
+        for side in (types, OUTPUTS)
+    )
+    exported = helper.make_model(
+        helper.make_graph(graph.nodes, model.id, inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="evenhand",
+    )
+    kinds = json.dumps({names[column.name]: column.kind for column in job.columns})
+    helper.set_model_props(
+        exported, {"evenhand_model": model.id, "label": job.label, "positive": job.positive, "inputs": kinds}
+    )
+    return exported

@@ -1,0 +1,33 @@
+"""Federated averaging: sites train each candidate for a round, and their changes are averaged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand_core.training import Floats
+from evenhand_core.training.questions.training import Candidate, Train
+from evenhand_server.training.census import Setup
+from evenhand_server.training.federation import ask_in_batches
+
+
+@dataclass
+class Averaging:
+    setup: Setup
+    round: int = 0
+    """How many rounds it has run. Each draws its own batches."""
+
+    def train(self, candidates: Sequence[Candidate], *, oversample: bool = False) -> list[Floats]:
+        """Run one round, and return each candidate's new weights."""
+        self.round += 1
+        setup = self.setup
+
+        def question_for(batch: slice) -> Train:
+            rows, usage = setup.training_rows, setup.numeric_usage
+            return Train(setup.encoding, self.round, rows, usage, candidates[batch], oversample)
+
+        updates = ask_in_batches(setup.federation, question_for, len(candidates), setup.family.size)
+        changes = updates.weighted_changes / np.maximum(updates.site_weights, 1e-6)[:, None]
+        return [
+            (it.start + change).astype(np.float32) for it, change in zip(candidates, changes, strict=True)
+        ]
