@@ -13,13 +13,14 @@ import torch
 from evenhand.adult import load_adult
 from evenhand.planning.paper import PAPER_OPTIONS, paper_residents
 from evenhand_client.community import wgan
+from evenhand_client.community.columns import read_columns, read_source
 from evenhand_client.community.comparison import generated_profile, js_distance, real_profile
-from evenhand_client.community.privacy import released_table
-from evenhand_client.community.residents import read_residents
+from evenhand_client.community.privacy import release_table
+from evenhand_client.community.residents import Residents, residents_of
 from evenhand_core.planning.generator import read_generator
 from evenhand_core.planning.grid import knots
 from evenhand_core.planning.job import Question, Terms
-from evenhand_core.tables import read_table
+from evenhand_core.tables import ReadOptions
 from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate
 from evenhand_planner.result import Estimate
@@ -38,11 +39,16 @@ class Release:
     income_distance: float
 
 
+def residents_in(frame: pd.DataFrame, question: Question) -> Residents:
+    table = read_source(frame, ReadOptions(), question, question.columns)
+    return residents_of(read_columns(table, question), question)
+
+
 def release(name: str, frame: pd.DataFrame, question: Question) -> Release:
     """What a community and then the planner compute, without the network between them."""
     start = time.process_time()
-    residents = read_residents(read_table(frame), question)
-    content = wgan.train_generator(released_table(residents, question), knots(question)).to_bytes()
+    residents = residents_in(frame, question)
+    content = wgan.train_generator(release_table(residents, question).projected(), knots(question)).to_bytes()
     generator = read_generator(content, len(question.group_names), name)
     found, seconds = estimate(name, generator, question), time.process_time() - start
     real, made = real_profile(residents, question), generated_profile(generator, question)
@@ -94,9 +100,9 @@ def stages(communities: dict[str, pd.DataFrame], question: Question) -> list[lis
     """What each stage of training leaves, before the last step makes need match."""
     errors = []
     for frame in communities.values():
-        residents = read_residents(read_table(frame), question)
+        residents = residents_in(frame, question)
         real = real_profile(residents, question)
-        table = released_table(residents, question)
+        table = release_table(residents, question).projected()
         both, polish_alone = (
             wgan.GeneratorTrainer(table, knots(question)),
             wgan.GeneratorTrainer(table, knots(question)),

@@ -4,31 +4,38 @@ import fcntl
 import hashlib
 import os
 import re
+import shutil
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from evenhand.local.federation import Participant, run_locally, workspace
+from evenhand.local.federation import Participant, run_locally
 from evenhand.local.process import Launcher
-from evenhand.planning.communities import Sources, read_communities, require_groups, write_residents
+from evenhand.planning.communities import CityFiles, Sources, require_groups, write_residents
 from evenhand.planning.folder import GrantPlan, require_room
 from evenhand.planning.options import build_job
 from evenhand.planning.sheets import read_limits
 from evenhand.remote import Progress
-from evenhand_client.community.ledger import Ledger
+from evenhand_client.community.columns import ResidentColumns, read_columns
+from evenhand_client.community.format1 import adopt_format_1
+from evenhand_client.community.keys import release_key
+from evenhand_client.community.ledger import LEDGER, Ledger
 from evenhand_client.community.policy import CommunityPolicy
-from evenhand_client.community.residents import fingerprint, notes, read_residents
+from evenhand_client.community.residents import residents_of
+from evenhand_client.community.review import notes, require_usable
 from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.files import state_home
 from evenhand_core.planning.job import PlanJob
-from evenhand_core.tables import ReadOptions, Source, Table, fold
+from evenhand_core.tables import ReadOptions, Source, fold
 from evenhand_planner.bounds import check_terms, positions
 from evenhand_proto.v1 import operator_pb2
 
 _PRELOAD = (
     "evenhand_client.community.service",
-    "evenhand_core.tables.reading",
     "evenhand_planner.service",
     "evenhand.reports.community",
     "pyarrow.parquet",
@@ -64,8 +71,10 @@ def plan(
     question = settings.residents
     if out is not None:
         require_room(Path(out), question, settings.allocation)
+    listed = set(map(fold, settings.communities))
     with Launcher(*_PRELOAD) as launcher:
-        tables = read_communities(data, by, question, read)
+        files = CityFiles(data, by, question, read)
+        tables, remarks = files.read(lambda name: name in listed or _has_ledger(name))
         chosen = positions([table.name for table in tables], settings.communities, "job's communities")
         tables = [tables[index] for index in chosen] or tables
         names = [table.name for table in tables]
@@ -75,8 +84,9 @@ def plan(
         _require_memory(len(tables))
         check_terms(settings.communities, settings.allocation)
         require_groups(tables, question)
-        remarks = list(notes([read_residents(table, question) for table in tables], question))
-        finished = _run(launcher, settings, tables, progress)
+        communities = [read_columns(table, question) for table in tables]
+        remarks += _review(files, communities)
+        finished = _run(launcher, settings, communities, progress)
     if out is not None:
         finished.save(out)
     if (
@@ -106,17 +116,49 @@ def _require_memory(communities: int) -> None:
         )
 
 
-def _run(launcher: Launcher, job: PlanJob, tables: Sequence[Table], progress: Progress | None) -> GrantPlan:
-    contents = [fingerprint(table, job.residents) for table in tables]
-    key = hashlib.sha256(repr((job.plain(), contents)).encode()).hexdigest()
+def _has_ledger(name: str) -> bool:
+    return (community_state(name) / LEDGER).exists()
+
+
+def _review(files: CityFiles, communities: Sequence[ResidentColumns]) -> tuple[str, ...]:
+    """Refuse an unusable file, unless its release is stored already, and give the notes on all of them."""
+    question = files.question
+    residents = [residents_of(columns, question) for columns in communities]
+    for columns, own in zip(communities, residents, strict=True):
+        if _has_ledger(name := columns.name):
+            ledger, key = Ledger(community_state(name)), release_key(columns, question)
+            # The community's process gets only the numbers as read today, so it could not do this itself.
+            adopt_format_1(ledger, key, question, partial(files.read_as_format_1, name))
+            if ledger.has(key):
+                continue
+        require_usable(own, question)
+    return notes(residents, question)
+
+
+def _run(
+    launcher: Launcher, job: PlanJob, communities: Sequence[ResidentColumns], progress: Progress | None
+) -> GrantPlan:
+    with _plan_folder() as folder:
+        participants = []
+        for index, (name, columns) in enumerate(zip(job.communities, communities, strict=True)):
+            write_residents(data := folder / f"residents-{index}.parquet", columns, job.residents)
+            participants.append(Participant(name, "community", data, _POLICY, community_state(name)))
+        message = operator_pb2.Job(plan=job.to_message())
+        return GrantPlan.from_files(run_locally(launcher, folder, "planner", participants, message, progress))
+
+
+@contextmanager
+def _plan_folder() -> Iterator[Path]:
+    """Wait for other plans, which share the ledgers, and give a private folder for copies of residents.
+
+    The folder goes however the plan ends, since the ledgers hold all that a repeat needs. Any that a killed
+    plan left goes first.
+    """
+    runs = state_home() / "runs"
+    runs.mkdir(mode=0o700, exist_ok=True)
     with (state_home() / "plans.lock").open("w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)  # Plans share ledgers, so they take turns.
-        with workspace(f"plan-{key[:32]}") as folder:
-            communities = []
-            for index, (name, table) in enumerate(zip(job.communities, tables, strict=True)):
-                write_residents(data := folder / f"residents-{index}.parquet", table, job.residents)
-                communities.append(Participant(name, "community", data, _POLICY, community_state(name)))
-            message = operator_pb2.Job(plan=job.to_message())
-            return GrantPlan.from_files(
-                run_locally(launcher, folder, "planner", communities, message, progress)
-            )
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        for abandoned in runs.glob("plan-*"):
+            shutil.rmtree(abandoned)
+        with tempfile.TemporaryDirectory(prefix="plan-", dir=runs) as folder:
+            yield Path(folder)

@@ -1,6 +1,7 @@
 """The planner service: ask each community for its generator, decide, and tell each its grant."""
 
 import threading
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
@@ -14,29 +15,38 @@ from evenhand_core.service.hub import Hub, Listening, RunningJob
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import POLL_SECONDS
 from evenhand_core.service.members import Membership
-from evenhand_core.service.state import Database
+from evenhand_core.service.queue import OPEN, JobQueue
 from evenhand_core.service.versions import PROTOCOL, require_support
 from evenhand_planner.bounds import check_terms, positions
 from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate, require_advantaged
 from evenhand_planner.result import RESULT, generator_file
+from evenhand_planner.store import PlanStore
 from evenhand_proto.v1 import planning_pb2 as pb
 from evenhand_proto.v1.documents_pb2 import Support
-from evenhand_proto.v1.operator_pb2 import Job
+from evenhand_proto.v1.operator_pb2 import Job, JobStatus
 from evenhand_proto.v1.planning_pb2_grpc import PlanningServicer, add_PlanningServicer_to_server
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS generators (job TEXT, community TEXT, content BLOB, PRIMARY KEY (job, community));
-CREATE TABLE IF NOT EXISTS untold (community TEXT, job TEXT, cents INTEGER, PRIMARY KEY (community, job))
-"""
-_TELLING_SECONDS = 3  # A community that misses these is told its grant when it next calls.
+_DELIVERY_SECONDS = 3  # A community that misses these gets its grant when it next calls.
+_ERASING_SECONDS = 1
 
 
 def run_planner(kit: Kit, state: Path, listening: Listening) -> NoReturn:
     hub = Hub(kit, "planner", state, PlanJob.features_known())
-    planner = Planner(hub.members, Database(state / "plans.sqlite", _SCHEMA))
+    store = PlanStore(state)
+    planner = Planner(hub.members, store)
+    threading.Thread(target=_erase_ended_jobs, args=(store, hub.queue), daemon=True).start()
     add_PlanningServicer_to_server(planner, hub.server)
     hub.serve(listening, planner.admit, planner.run)
+
+
+def _erase_ended_jobs(store: PlanStore, queue: JobQueue) -> NoReturn:
+    """Erase a job's generators once it is done, failed or cancelled. A finished result has its own copy."""
+    while True:
+        for job in store.jobs_with_generators():
+            if queue.status(job).state not in (*OPEN, JobStatus.STOPPED):
+                store.erase_generators(job)
+        time.sleep(_ERASING_SECONDS)
 
 
 @dataclass
@@ -50,14 +60,15 @@ class _Collection:
 
 
 class Planner(PlanningServicer):
-    def __init__(self, members: Membership, database: Database) -> None:
-        self._members, self._database = members, database
+    def __init__(self, members: Membership, store: PlanStore) -> None:
+        self._members, self._store = members, store
         lock = threading.RLock()
         # Apart, so that one community's release does not wake all the others.
         self._for_communities, self._for_worker = threading.Condition(lock), threading.Condition(lock)
         self._collection: _Collection | None = None
 
     def admit(self, message: Job) -> Job:
+        """Check a submitted job, and write into it the names of the communities that take part."""
         if not message.HasField("plan"):
             raise InputError("The planner takes only plan jobs.")
         job, enrolled = PlanJob.from_message(message.plan), self._members.named("community")
@@ -72,11 +83,12 @@ class Planner(PlanningServicer):
         return Job(plan=job.model_copy(update={"communities": tuple(names)}).to_message())
 
     def run(self, running: RunningJob) -> dict[str, bytes]:
+        """Collect the generators, decide, deliver the grants, and return the plan's files."""
         job = PlanJob.from_message(running.job.plan)
         question = job.residents
         self._collect(running, job)
         running.report("Allocating", 0.95)
-        generators = self._generators(running.id)
+        generators = self._store.generators(running.id)
         estimates = [
             estimate(name, read_generator(generators[name], len(question.group_names), name), question)
             for name in job.communities
@@ -85,16 +97,14 @@ class Planner(PlanningServicer):
             require_advantaged(estimates, question)
         plan = decide(estimates, job.allocation, question, job.seed)
         running.wait(self._for_worker, lambda: (), 0)  # Nobody is told a grant of a cancelled job.
-        self._tell([(it.name, running.id, round(it.grant * 100)) for it in plan.communities], running.id)
+        self._deliver(running.id, {it.name: round(it.grant * 100) for it in plan.communities})
         files = {generator_file(index): generators[name] for index, name in enumerate(job.communities)}
         return files | {RESULT: plan.to_bytes()}
 
     def Await(self, request: pb.Receipt, context: grpc.ServicerContext) -> pb.Notice:
         name = self._members.caller(context, "community").name
         with self._for_communities:
-            self._database.run(
-                "DELETE FROM untold WHERE community = ? AND job = ?", name, request.granted_job
-            )
+            self._store.mark_delivered(request.granted_job, name)
             self._for_worker.notify_all()
             notice = self._for_communities.wait_for(
                 lambda: context.is_active() and self._notice(name, request.support), POLL_SECONDS
@@ -110,9 +120,7 @@ class Planner(PlanningServicer):
                     if request.HasField("refusal"):
                         raise InputError(f"{name} declines: {request.refusal[:300]}")
                     read_generator(request.generator, len(collection.question.group_names), name)
-                    self._database.run(
-                        "INSERT INTO generators VALUES (?, ?, ?)", request.job, name, request.generator
-                    )
+                    self._store.add_generator(request.job, name, request.generator)
                 except InputError as error:
                     collection.problems[name] = str(error)
                 collection.missing.remove(name)
@@ -120,9 +128,10 @@ class Planner(PlanningServicer):
         return pb.Pushed()
 
     def _collect(self, running: RunningJob, job: PlanJob) -> None:
+        """Wait until every community's generator is stored, or stop the job and name who is at fault."""
         everyone = len(job.communities)
         collection = _Collection(
-            running.id, job.residents, set(job.communities) - set(self._generators(running.id))
+            running.id, job.residents, set(job.communities) - set(self._store.generators(running.id))
         )
         self._open(collection)
         try:
@@ -150,18 +159,17 @@ class Planner(PlanningServicer):
             self._collection = collection
             self._for_communities.notify_all()
 
-    def _tell(self, grants: list[tuple[str, str, int]], job: str) -> None:
+    def _deliver(self, job: str, cents: dict[str, int]) -> None:
+        """Offer each community its grant, and wait a moment for all to confirm."""
         with self._for_communities:
-            with self._database.transaction() as database:
-                database.executemany("REPLACE INTO untold VALUES (?, ?, ?)", grants)
+            self._store.add_grants(job, cents)
             self._for_communities.notify_all()
-            untold = "SELECT 1 FROM untold WHERE job = ? LIMIT 1"
-            self._for_worker.wait_for(lambda: not self._database.run(untold, job), _TELLING_SECONDS)
+            self._for_worker.wait_for(lambda: self._store.all_delivered(job), _DELIVERY_SECONDS)
 
     def _notice(self, name: str, support: Support) -> pb.Notice | None:
-        for job, cents in self._database.run(
-            "SELECT job, cents FROM untold WHERE community = ? ORDER BY rowid", name
-        ):
+        """Find what a community has yet to hear: a grant, or else the running job's question."""
+        if grant := self._store.next_grant(name):
+            job, cents = grant
             return pb.Notice(job=job, grant_cents=cents)
         collection = self._collection
         if not collection or name not in collection.missing:
@@ -175,6 +183,3 @@ class Planner(PlanningServicer):
             self._for_worker.notify_all()
             return None
         return pb.Notice(job=collection.job, question=question, protocol=PROTOCOL)
-
-    def _generators(self, job: str) -> dict[str, bytes]:
-        return dict(self._database.run("SELECT community, content FROM generators WHERE job = ?", job))

@@ -17,6 +17,7 @@ from evenhand_core.planning.job import PlanJob, Question
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import Link
 from evenhand_core.service.versions import support_for
+from evenhand_planner.store import PlanStore
 from evenhand_proto.v1 import operator_pb2, planning_pb2
 from evenhand_proto.v1.planning_pb2_grpc import PlanningStub
 
@@ -33,7 +34,7 @@ class Town(Deployment):
         return Kit.open(self.kit(name))
 
     def set_policy(self, name, **policy):
-        super().set_policy(name, **{"max_epsilon": 99} | policy)
+        super().set_policy(name, **{"max_epsilon": 1e6} | policy)
 
     def submit(self, line, job=(), **question):
         fields = {"communities": list(WARDS), "allocation": {"budget": 1e6}} | dict(job)
@@ -151,9 +152,10 @@ def test_a_community_declines_until_its_owner_consents(town, line, question, pol
 
 
 def test_a_fault_in_a_file_is_shown_to_its_owner_alone(town):
-    (town.data("east")).write_text("income,race\n1,White\nJane Doe,White\n")
+    town.data("east").write_text("income,race\n1,White\nJane Doe,White\n")
+    town.set_policy("east", allow_no_privacy=True)
     with pytest.raises(StoppedError, match="east declines: Its file or policy cannot be used"):
-        town.result(town.submit(26_000, {"communities": ["east"]}))
+        town.result(town.submit(26_000, {"communities": ["east"]}, no_privacy=True))
     written = [
         *town.folder.glob("*.log"),
         *(town.state("planner")).iterdir(),
@@ -161,8 +163,56 @@ def test_a_fault_in_a_file_is_shown_to_its_owner_alone(town):
     ]
     assert not any(b"Jane" in path.read_bytes() for path in written)
     with pytest.raises(InputError) as fault:
-        check_community(town.opened("east"), town.data("east"), Question(**QUESTION))
+        check_community(town.opened("east"), town.data("east"), Question(**QUESTION, no_privacy=True))
     assert "Jane Doe" in fault.value.for_owner()
+
+
+def nearly_exact(town, content, **reading):
+    """East's estimate for a file, at an ε that leaves noise of a few hundredths of a resident."""
+    town.data("east").write_bytes(content)
+    town.set_policy("east", reading=reading)
+    job = town.submit(30_000, {"communities": ["east"], "allow_no_advantaged": True}, epsilon=100)
+    return town.result(job).result.communities[0]
+
+
+@pytest.mark.parametrize("reading", [{}, {"decimal": "."}])
+def test_one_row_cannot_change_how_the_others_are_read(town, reading):
+    rich = b"income,race\n" + b'"40,100",White\n' * 1000
+    found = nearly_exact(town, rich + b'"45,00",White\n', **reading)
+    assert found.population == 1001
+    assert found.need == pytest.approx(0 if reading else 29_955, abs=12_000)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [b"", b",White\n", b"Jane Doe,White\n", b'"7,White\n', b"7,White,Jane\n", b"Total,7\n", b"7,Jan\xe9\n"],
+)
+def test_no_row_decides_whether_a_release_happens(town, rows):
+    assert nearly_exact(town, b"income,race\n" + rows).population == 1
+    written = [*town.folder.glob("*.log"), town.state("east") / "audit.jsonl"]
+    assert not any(b"Jane" in path.read_bytes() or b"Some rows" in path.read_bytes() for path in written)
+
+
+def test_sorting_a_file_spends_nothing(town):
+    first = town.result(town.submit(32_000))
+    before = town.spent()
+    ward(*WARDS["east"]).sort_values("income").to_csv(town.data("east"), index=False)
+    assert town.result(town.submit(32_000)) == first
+    assert (town.spent() == before).all()
+
+
+def test_the_planner_keeps_generators_only_while_their_job_can_go_on(town):
+    store = PlanStore(town.state("planner"))
+    done = town.submit(33_000, {"communities": ["east"]})
+    [content] = town.result(done).generators
+    stopped = town.submit(33_000, {"communities": ["east", "by-hand"], "wait_seconds": 4})
+    with pytest.raises(StoppedError):
+        town.result(stopped)
+    eventually(lambda: not store.generators(done), 20)
+    assert store.generators(stopped) == {"east": content}
+    town.remote.cancel(stopped)
+    files = list(town.state("planner").glob("plans.sqlite*"))
+    eventually(lambda: not any(content[-200:] in it.read_bytes() for it in files), 20)
 
 
 def test_a_mistyped_group_fails_the_job_and_check_explains_it(town):

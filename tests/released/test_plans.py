@@ -1,13 +1,24 @@
 """Plans and ledgers of format 1 give the same grants, to the cent, and spend no privacy again."""
 
+import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pandas as pd
 import pytest
 
 from evenhand import allocate, load_plan, plan
 from evenhand.planning.local import community_state
+from evenhand_client.community.columns import read_columns
+from evenhand_client.community.format1 import adopt_format_1
+from evenhand_client.community.keys import release_key
 from evenhand_client.community.ledger import Ledger
+from evenhand_client.community.policy import CommunityPolicy
+from evenhand_client.community.wgan import RECIPE
+from evenhand_core.planning.job import Question
+from evenhand_core.tables import ReadOptions
+from evenhand_planner.store import PlanStore
 
 NAMES = ["dale", "hill", "port"]
 
@@ -25,9 +36,62 @@ def test_other_terms_give_the_grants_that_they_gave(stored):
     assert allocate(stored / "plan", budget=2.5e6, floor=6e5).grants == grants_in(stored / "larger-plan")
 
 
-def test_a_ledger_answers_its_question_again_for_nothing(stored, monkeypatch):
+def test_a_ledger_answers_its_question_again_for_nothing_and_then_in_any_order(stored, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(stored / "home"))
     shutil.copytree(stored / "local-communities", stored / "home/evenhand/communities")
-    again = plan([stored / f"data/{name}.csv" for name in NAMES], job=stored / "plan.toml")
-    assert again.grants == grants_in(stored / "plan")
+    files = [stored / f"data/{name}.csv" for name in NAMES]
+    assert plan(files, job=stored / "plan.toml").grants == grants_in(stored / "plan")
+    city = pd.concat(pd.read_csv(file).assign(town=file.stem) for file in files).sort_values("income")
+    assert plan(city, by="town", job=stored / "plan.toml").grants == grants_in(stored / "plan")
     assert [Ledger(community_state(name)).spent for name in NAMES] == [1, 1, 1]
+
+
+def test_a_citywide_file_finds_the_releases_too(stored, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(stored / "home"))
+    shutil.copytree(stored / "local-communities", stored / "home/evenhand/communities")
+    city = pd.concat(pd.read_csv(stored / f"data/{name}.csv").assign(town=name) for name in NAMES)
+    assert plan(city, by="town", job=stored / "plan.toml").grants == grants_in(stored / "plan")
+
+
+# Files whose cells now read otherwise, with their options and the key that commit 4db3464 gave each.
+READ_OTHERWISE = [
+    (
+        'income\n"40,100"\n"45,00"\n',
+        {"decimal": "."},
+        "8ed4cc4aa41fdda0b5640058b40e16cc42390fda1133fb0b1c912d9ee8f00b3f",
+    ),
+    ("income\n-666666666\n5000\n", {}, "4c623bf0fb2eb346bd4c1dbca5d6053c306df2c73ce63e5db9c65271311fc54b"),
+    ("income\n1939-\n", {}, "7a2482c828b398d18598b3e348d7133f3245e95e272dd8a8b8d0cbb35378c40a"),
+    ('income,other\n"1,250","2,5"\n', {}, "9b9e6569669ed1f420ef3acf0f68bba72fef6d1128f7f95d992da9b7de4f0ada"),
+    (
+        "income\n-5\n7\n",
+        {"missing": ("-5",)},
+        "f83b27e5126060db96725e2c813b3d37fc157e69d7540bc70a09c04e4e8daed8",
+    ),
+]
+
+
+@pytest.mark.parametrize(("text", "options", "old_key"), READ_OTHERWISE)
+def test_a_release_is_found_however_its_cells_now_read(stored, text, options, old_key):
+    state, data = stored / "local-communities/dale-304528b7f627", stored / "town.csv"
+    question = Question(income="income", poverty_line=30_000)
+    with closing(sqlite3.connect(state / "ledger.sqlite")) as database, database:
+        row = (old_key, json.dumps(question.plain()), b"old")
+        database.execute("INSERT INTO releases VALUES (?, '', ?, 1, ?)", row)
+    ledger, policy = Ledger(state), CommunityPolicy(reading=ReadOptions(**options))
+
+    def key_of(content):
+        data.write_text(content)
+        key = release_key(read_columns(policy.load_for(data, question), question), question)
+        adopt_format_1(ledger, key, question, lambda: policy.load_as_format_1(data, question))
+        return key
+
+    assert ledger.generator(key_of(text), RECIPE, lambda table: b"new") == b"old"
+    assert not ledger.has(key_of(text + text.splitlines()[-1]))
+    assert ledger.spent == 2
+
+
+def test_a_grant_that_was_not_delivered_still_is(stored):
+    with closing(sqlite3.connect(stored / "state/planner/plans.sqlite")) as database, database:
+        database.execute("INSERT INTO untold VALUES ('far', 'plan-1', 250)")
+    assert PlanStore(stored / "state/planner").next_grant("far") == ("plan-1", 250)

@@ -1,12 +1,16 @@
 """What a community's owner allows, from policy.toml in its kit."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
+from evenhand_client.community.columns import read_source
+from evenhand_client.community.format1 import format_1_options
 from evenhand_core.errors import RefusedError
 from evenhand_core.planning.job import Question
 from evenhand_core.service.policy import DataPolicy
+from evenhand_core.tables import Table, fold
 
 
 class CommunityPolicy(DataPolicy):
@@ -15,7 +19,20 @@ class CommunityPolicy(DataPolicy):
     allow_no_privacy: bool = False
 
     def permit(self, question: Question) -> None:
-        """It looks at the question alone, so a refusal says nothing about residents."""
+        """Refuse what the owner does not allow. Only the question counts, so that reveals no resident."""
         if question.no_privacy and not self.allow_no_privacy:
             raise RefusedError("A release without privacy needs allow_no_privacy = true in its policy.toml.")
         self.permit_columns(question.columns)
+
+    def load_for(self, data: Path, question: Question) -> Table:
+        """Read the file in the job's words, as `read_source` does for this question."""
+        own = {fold(theirs): header for header, theirs in self.columns.items()}
+        names = (*question.columns, *self.values, *self.columns.values())
+        expect = list(dict.fromkeys(own.get(fold(name), name) for name in names))
+        return read_source(data, self.reading, question, expect).mapped(self.columns, self.values)
+
+    def load_as_format_1(self, data: Path, question: Question) -> Table:
+        """Read the file as it was read for the keys of a format-1 ledger."""
+        return self.model_copy(update={"reading": format_1_options(self.reading)}).load(
+            data, question.columns
+        )

@@ -4,6 +4,8 @@ The unit of privacy is one row, added or removed. Everything that leaves a commu
 the noisy table alone, so it is ε-differentially private too.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 from opendp.domains import atom_domain, vector_domain
@@ -22,8 +24,24 @@ Whole units keep rounding from ever adding to the sensitivity.
 """
 
 
+@dataclass(frozen=True)
+class ReleasedTable:
+    """What a ledger keeps of a release, and all that a generator is trained on."""
+
+    counts: Floats
+    """Residents by group and knot, and last those with no income figure. Noise may make a count negative."""
+    knots: Floats
+
+    def projected(self) -> Floats:
+        """The nearest counts that are not negative and have the same total, which is at least 1."""
+        total = float(self.counts.sum())
+        if total > 0 and self.counts.min() >= 0:
+            return self.counts
+        return project_to_simplex(self.counts.ravel(), max(total, 1.0)).reshape(self.counts.shape)
+
+
 def count_units(residents: Residents, question: Question, weight_cap: float) -> NDArray[np.int64]:
-    """The exact table. Each row is split between its two nearest knots in a way that keeps its income."""
+    """Make the exact table, splitting each row between its two nearest knots so as to keep its income."""
     grid, groups = knots(question), len(question.group_names)
     units = np.rint(np.minimum(residents.weight / weight_cap, 1) * SENSITIVITY)
     position = np.interp(residents.income, grid, np.arange(len(grid)))
@@ -48,15 +66,13 @@ def laplace_mechanism(epsilon: float) -> Measurement:
     return make_laplace(*space, scale=float(np.nextafter(SENSITIVITY / epsilon, np.inf)))
 
 
-def released_table(residents: Residents, question: Question) -> Floats:
-    """The table in residents, with noise unless the question says `no_privacy`."""
-    if question.no_privacy:
-        cap = question.max_weight or float(residents.weight.max())
-        return count_units(residents, question, cap).astype(np.float64) * (cap / SENSITIVITY)
-    cap = question.max_weight or 1.0
-    exact = count_units(residents, question, cap)
-    noisy = np.array(laplace_mechanism(question.epsilon)(exact.ravel().tolist())) * (cap / SENSITIVITY)
-    return project_to_simplex(noisy, max(float(noisy.sum()), 1.0)).reshape(exact.shape)
+def release_table(residents: Residents, question: Question) -> ReleasedTable:
+    """Count the residents, and add noise unless the question says `no_privacy`. This is what spends ε."""
+    cap = question.max_weight or (float(residents.weight.max()) if question.no_privacy else 1.0)
+    units = count_units(residents, question, cap)
+    if not question.no_privacy:
+        units = np.reshape(laplace_mechanism(question.epsilon)(units.ravel().tolist()), units.shape)
+    return ReleasedTable(np.ascontiguousarray(units * (cap / SENSITIVITY)), knots(question))
 
 
 def project_to_simplex(values: Floats, total: float) -> Floats:

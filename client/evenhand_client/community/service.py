@@ -7,16 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from evenhand_client.community.columns import read_columns
 from evenhand_client.community.comparison import Comparison, generated_profile, real_profile
+from evenhand_client.community.format1 import adopt_format_1
+from evenhand_client.community.keys import release_key
 from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
-from evenhand_client.community.privacy import released_table
-from evenhand_client.community.residents import fingerprint, notes, read_residents
-from evenhand_client.community.wgan import train_generator
+from evenhand_client.community.privacy import ReleasedTable, release_table
+from evenhand_client.community.residents import residents_of
+from evenhand_client.community.review import notes, require_usable
+from evenhand_client.community.wgan import RECIPE, train_generator
 from evenhand_core.errors import RefusedError
 from evenhand_core.files import write_file
 from evenhand_core.planning.generator import read_generator
-from evenhand_core.planning.grid import knots
 from evenhand_core.planning.job import Question
 from evenhand_core.service.kit import POLICY, Kit
 from evenhand_core.service.link import CALL_SECONDS, Link
@@ -34,7 +37,7 @@ _UNUSABLE = (
 
 
 def run_community(kit: Kit, state: Path, data: Path, page: Callable[[Comparison], str]) -> NoReturn:
-    """`page` renders the community's own report, which stays in `state`."""
+    """Answer the planner until stopped. `page` renders the community's own report, kept in `state`."""
     CommunityPolicy.read(kit.folder / POLICY)
     community = Community(kit, state, data, Ledger(state), page)
     receipt = pb.Receipt(support=support_for(Question.features_known()))
@@ -81,14 +84,16 @@ class Community:
         audit(self.state, "asked", job=job, question=question.plain())
         policy = CommunityPolicy.read(self.kit.folder / POLICY)  # Read anew, so consent needs no restart.
         policy.permit(question)
-        table = policy.load(self.data, question.columns)
-        residents = read_residents(table, question)
-        content, reused = self.ledger.release(
-            fingerprint(table, question),
-            question,
-            policy.max_epsilon,
-            lambda: train_generator(released_table(residents, question), knots(question)).to_bytes(),
-        )
+        columns = read_columns(policy.load_for(self.data, question), question)
+        residents = residents_of(columns, question)
+        key = release_key(columns, question)
+        adopt_format_1(self.ledger, key, question, lambda: policy.load_as_format_1(self.data, question))
+        if not (reused := self.ledger.has(key)):
+            if question.no_privacy:  # Under privacy, nothing in the rows may stop a release.
+                require_usable(residents, question)
+            self.ledger.require_room(question, policy.max_epsilon)
+            self.ledger.record(key, question, release_table(residents, question))
+        content = self.ledger.generator(key, RECIPE, _train)
         generator = read_generator(content, len(question.group_names), self.kit.name)
         self._show(
             Comparison(
@@ -116,3 +121,7 @@ class Community:
     def _show(self, comparison: Comparison) -> None:
         write_file(self.state / COMPARISON, comparison.model_dump_json(indent=1).encode(), 0o600)
         write_file(self.state / PAGE, self.page(comparison).encode(), 0o600)
+
+
+def _train(table: ReleasedTable) -> bytes:
+    return train_generator(table.projected(), table.knots).to_bytes()

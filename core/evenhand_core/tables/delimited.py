@@ -56,7 +56,7 @@ def read_delimited(
             content = block.encode()
             if block and (empty_is_row or not block.isspace()):
                 columns = _parse(content, len(names), dialect, line, empty_is_row)
-                yield [(n, _unwrapped(c, spaced)) for n, c in zip(names, columns, strict=True) if n]
+                yield [(n, unwrapped(c, spaced)) for n, c in zip(names, columns, strict=True) if n]
             line += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))) or block.count("\r")
 
 
@@ -218,7 +218,7 @@ def _refuse_swallowed_rows(cells: Arrow, width: int, dialect: Dialect) -> None:
             )
 
 
-def _unwrapped(column: Arrow, spaced: bool) -> Arrow:
+def unwrapped(column: Arrow, spaced: bool) -> Arrow:
     """Without the writer's guard against formulas, or the quotes that Arrow keeps after a space."""
     cells = column.dictionary
     if spaced:

@@ -19,6 +19,11 @@ def never_amounts(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.isin(values, [value for value in candidates if _NEVER_AN_AMOUNT.fullmatch(_digits(value))])
 
 
+def may_be_codes(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Mark the negative amounts that some files use as codes: −1 to −9, −11, −22 and so on, and vast ones."""
+    return np.isin(values, [*range(-9, 0), *range(-99, 0, 11)]) | (values <= -100_000)
+
+
 def repeated_codes(values: NDArray[np.float64]) -> list[float]:
     """Find the values of a column that repeat, look like a code, and lie apart from all its other values."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)

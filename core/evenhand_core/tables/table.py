@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from evenhand_core.errors import InputError
 from evenhand_core.tables.column import Column
+from evenhand_core.tables.faults import Fault
 from evenhand_core.tables.figures import UNCALCULATED
 from evenhand_core.tables.header import Names, no_such_column
 
@@ -19,6 +20,8 @@ class Table:
     """The file's name without its extensions."""
     columns: Sequence[Column]
     positions: NDArray[np.int64]
+    faults: Sequence[Fault] = ()
+    """What was wrong with the file's rows, if it was read row by row."""
 
     @property
     def rows(self) -> int:

@@ -136,6 +136,8 @@ def _as_text(values: Arrow) -> Arrow:
     if pa.types.is_duration(kind):
         ticks, per_second = values.cast(pa.int64()).to_pylist(), _TICKS_PER_SECOND[kind.unit]
         return from_strings(["" if it is None else write_duration(it, per_second) for it in ticks])
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        return from_strings([(it or b"").decode(errors="replace") for it in values.to_pylist()])
     cells = pc.coalesce(values.cast(pa.string()), scalar(""))
     if pa.types.is_floating(kind):
         return pc.if_else(pc.equal(cells, scalar("nan")), scalar(""), cells)

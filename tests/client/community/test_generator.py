@@ -9,9 +9,10 @@ from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
 from city import LINE, QUESTION, WARDS, true_need, ward
+from evenhand_client.community.columns import read_columns, read_source
 from evenhand_client.community.comparison import js_distance
-from evenhand_client.community.privacy import released_table
-from evenhand_client.community.residents import read_residents
+from evenhand_client.community.privacy import release_table
+from evenhand_client.community.residents import residents_of
 from evenhand_client.community.wgan import (
     ADVERSARIAL_STEPS,
     POLISH_STEPS,
@@ -23,7 +24,7 @@ from evenhand_core.errors import InputError
 from evenhand_core.planning.generator import read_generator
 from evenhand_core.planning.grid import TOP_INCOME, knots, shortfalls
 from evenhand_core.planning.job import Question, Terms
-from evenhand_core.tables import read_table
+from evenhand_core.tables import ReadOptions
 from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate, require_advantaged
 from evenhand_planner.result import Estimate
@@ -33,8 +34,13 @@ PRIVATE, EXACT = Question(**QUESTION), Question(**QUESTION, no_privacy=True)
 MIXED = pd.concat([ward(3000, 1, 60_000), ward(1000, 0, 15_000)])
 
 
+def residents_in(frame, question):
+    table = read_source(frame, ReadOptions(), question, question.columns)
+    return residents_of(read_columns(table, question), question)
+
+
 def table_of(frame, question):
-    return released_table(read_residents(read_table(frame), question), question)
+    return release_table(residents_in(frame, question), question).projected()
 
 
 def distances(generator):
@@ -139,7 +145,7 @@ def test_a_damaged_generator_is_refused_by_name(generator, damage, reason):
 
 def noisy_estimate(name, people):
     """What a generator would give, since training keeps the table's need and group sizes."""
-    table = released_table(people, PRIVATE)
+    table = release_table(people, PRIVATE).projected()
     need, share = table.sum(axis=0) @ shortfalls(PRIVATE), table[0].sum() / table.sum()
     return Estimate(name=name, population=round(table.sum()), need=round(need, 2), advantaged_share=share)
 
@@ -151,7 +157,7 @@ def test_intervals_cover_the_truth_95_times_in_100():
     plans = [decide(exact, Terms(budget=1e6), PRIVATE, seed).communities for seed in range(5)]
     intervals = np.mean([[(it.need_interval, it.grant_interval) for it in plan] for plan in plans], axis=0)
 
-    people = [read_residents(read_table(frame), PRIVATE) for frame in frames.values()]
+    people = [residents_in(frame, PRIVATE) for frame in frames.values()]
     needs = np.array([[noisy_estimate("x", it).need for it in people] for _ in range(1000)])
     found = np.stack([needs, 1e6 * needs / needs.sum(axis=1, keepdims=True)], axis=-1)
     truth = np.array([(it.need, it.grant) for it in plans[0]])
@@ -173,10 +179,7 @@ def test_a_majority_within_the_noise_is_flagged_and_widens_the_grant():
 
 def test_the_planner_sees_a_group_that_is_empty_everywhere():
     def city(white):
-        return [
-            noisy_estimate(f"c{n}", read_residents(read_table(ward(900, white, 3e4, n)), PRIVATE))
-            for n in range(4)
-        ]
+        return [noisy_estimate(f"c{n}", residents_in(ward(900, white, 3e4, n), PRIVATE)) for n in range(4)]
 
     require_advantaged(city(0.06), PRIVATE)
     with pytest.raises(InputError, match="Check the spelling"):

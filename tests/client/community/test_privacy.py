@@ -1,4 +1,4 @@
-"""The private release: its sensitivity, its noise, the need that it keeps, and the ledger."""
+"""The private release: its sensitivity, its noise, and the need that it keeps."""
 
 import numpy as np
 import pandas as pd
@@ -6,24 +6,26 @@ import pytest
 from scipy import stats
 
 from city import QUESTION, true_need, ward
-from evenhand_client.community.ledger import Ledger
+from evenhand_client.community.columns import read_columns, read_source
 from evenhand_client.community.privacy import (
     SENSITIVITY,
     count_units,
     laplace_mechanism,
     project_to_simplex,
-    released_table,
+    release_table,
 )
-from evenhand_client.community.residents import fingerprint, notes, read_residents
-from evenhand_core.errors import InputError, RefusedError
+from evenhand_client.community.residents import residents_of
+from evenhand_client.community.review import notes, require_usable
+from evenhand_core.errors import InputError
 from evenhand_core.planning.grid import noise_scale, shortfalls
 from evenhand_core.planning.job import Question
-from evenhand_core.tables import read_table
+from evenhand_core.tables import ReadOptions
 
 
 def residents(frame, **fields):
     question = Question(**QUESTION | fields)
-    return read_residents(read_table(frame), question), question
+    table = read_source(frame, ReadOptions(), question, question.columns)
+    return residents_of(read_columns(table, question), question), question
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -56,7 +58,7 @@ def test_opendp_confirms_the_epsilon(epsilon):
 @pytest.mark.parametrize("fields", [{}, {"epsilon": 0.25}, {"weight": "weight", "max_weight": 40}])
 def test_the_population_carries_the_noise_that_the_planner_assumes(fields):
     people, question = residents(ward(3000, 0.5, 30_000).assign(weight=40), **fields)
-    errors = [released_table(people, question).sum() - people.weight.sum() for _ in range(300)]
+    errors = [release_table(people, question).projected().sum() - people.weight.sum() for _ in range(300)]
     assumed = np.random.default_rng(0).laplace(0, noise_scale(question), (20_000, 26)).sum(axis=1)
     assert stats.ks_2samp(errors, assumed).pvalue > 1e-6
     assert np.std(errors) == pytest.approx(assumed.std(), rel=0.25)
@@ -68,7 +70,7 @@ def test_the_table_keeps_need_exactly_and_noise_hardly_biases_it():
     exact = count_units(people, question, 1).sum(axis=0) @ shortfalls(question) / SENSITIVITY
     assert exact == pytest.approx(true_need(frame), rel=1e-6)
     noisy = np.array(
-        [released_table(people, question).sum(axis=0) @ shortfalls(question) for _ in range(300)]
+        [release_table(people, question).projected().sum(axis=0) @ shortfalls(question) for _ in range(300)]
     )
     assert abs(noisy.mean() / exact - 1) < 0.01
     assert np.abs(noisy / exact - 1).mean() < 0.03
@@ -106,27 +108,33 @@ def test_odd_rows_are_counted_for_the_owner():
         ("size", [1, 0]),
     ],
 )
-def test_unusable_cells_are_refused_without_being_quoted(column, cells):
+def test_without_privacy_unusable_cells_are_refused_and_not_quoted(column, cells):
     frame = pd.DataFrame({"income": [1, 2], "race": "White", "w": 1, "size": 1} | {column: cells})
     with pytest.raises(InputError, match=f"'{column}'") as refusal:
-        residents(frame, weight="w", max_weight=5, household_size="size")
+        require_usable(*residents(frame, weight="w", household_size="size", no_privacy=True))
     assert "secret" not in str(refusal.value)
 
 
-def test_the_ledger_reuses_releases_and_keeps_its_cap_across_restarts(tmp_path):
-    question, other = Question(**QUESTION), Question(**QUESTION | {"poverty_line": 20_000, "epsilon": 0.5})
-    respelt = Question(**QUESTION | {"income": "INCOME", "advantaged": ["white", "White"]})
-    assert Ledger(tmp_path).release("file", question, 2, lambda: b"first") == (b"first", False)
-    assert Ledger(tmp_path).release("file", respelt, 0, lambda: b"second") == (b"first", True)
-    assert Ledger(tmp_path).release("file", other, 2, lambda: b"third") == (b"third", False)
-    with pytest.raises(RefusedError, match="privacy cap"):
-        Ledger(tmp_path).release("changed file", question, 2, lambda: b"fourth")
-    with pytest.raises(ZeroDivisionError):
-        Ledger(tmp_path).release("changed file", other, 2, lambda: 1 / 0)
-    assert Ledger(tmp_path).spent == 1.5
+@pytest.mark.parametrize("no_privacy", [False, True])
+@pytest.mark.parametrize("code", [-666666666, -999999999, -8888, -999, -99, -9998, -999.9, -2147483648])
+def test_a_no_data_code_is_no_need(code, no_privacy):
+    frame = pd.DataFrame({"income": [code, code, -500, 10_000], "race": "White"})
+    people, question = residents(frame, no_privacy=no_privacy)
+    assert people.need * question.line == pytest.approx(30_000 + 20_000)
+    assert f"2 of 4 rows have a no-data code such as {code} " in " ".join(notes([people], question))
 
 
-def test_any_change_to_the_residents_changes_the_fingerprint():
-    frame, question = ward(50, 0.5, 30_000).fillna(7), Question(**QUESTION)
-    changed = [frame, frame[1:], frame.replace("Asian", "Other"), frame.replace(7, 8)]
-    assert len({fingerprint(read_table(it), question) for it in changed}) == 4
+@pytest.mark.parametrize("no_privacy", [False, True])
+@pytest.mark.parametrize("code", [-1, -9, -88, -123456789])
+def test_the_owner_is_stopped_by_a_common_loss_that_may_be_a_code(code, no_privacy):
+    frame = pd.DataFrame({"income": [code] * 20 + [10_000] * 80, "race": "White"})
+    with pytest.raises(InputError, match="no-data code") as refusal:
+        require_usable(*residents(frame, no_privacy=no_privacy))
+    assert f"--missing={code}" in refusal.value.private and str(code) not in str(refusal.value)
+    require_usable(*residents(frame.replace(code, -500), no_privacy=no_privacy))
+
+
+def test_a_group_that_is_true_is_true_in_any_spelling():
+    frame = pd.DataFrame({"income": 1, "race": ["1", "TRUE", "yes", "0", "F", "no"]})
+    assert residents(frame, advantaged="True")[0].group.tolist() == [0, 0, 0, 1, 1, 1]
+    assert residents(frame, advantaged="0")[0].group.tolist() == [1, 1, 1, 0, 1, 0]

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from city import QUESTION, WARDS, city, true_need, ward
-from deployment import evenhand
+from deployment import EVENHAND, evenhand
 from evenhand.adult import load_adult
 from evenhand.planning import allocate, load_plan, plan
 from evenhand.planning.local import community_state
@@ -86,6 +86,45 @@ def test_fresh_state_gives_other_noise_for_the_same_seed_and_a_kill_spends_nothi
     needs = {it["need"] for it in json.loads(resumed.stdout)["communities"]}
     assert not needs & {it.need for it in load_plan(made / "plan").result.communities}
     assert [Ledger(community_state(name)).spent for name in WARDS] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_plan_leaves_no_copies_of_residents(made, tmp_path, stop):
+    def copies():
+        return list((tmp_path / "state-home/evenhand").rglob("*.parquet"))
+
+    words = ["plan", made / "city.csv", *OPTIONS, "--out", tmp_path / "plan"]
+    with subprocess.Popen([*EVENHAND, *words], stderr=subprocess.PIPE, text=True) as first:
+        next(line for line in first.stderr if "generators received" in line)
+        assert len(copies()) == 3
+        first.send_signal(stop)
+        first.stderr.read()
+    if stop == signal.SIGKILL:  # It had no chance to tidy up, so the next plan does.
+        evenhand(*words, "--budget", "5")
+    assert not copies() and not list((tmp_path / "state-home/evenhand/runs").iterdir())
+
+
+def test_stray_rows_of_a_citywide_file_change_no_community_and_spend_nothing(made, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(made / "state"))
+    header, *rows = (made / "city.csv").read_text().splitlines()
+    strays = ["9,White,Jane Doe", "9,White,", "9,White", '9,"White,east', "Total,,"]
+    (tmp_path / "city.csv").write_text("\n".join([header, *strays, *reversed(rows)]))
+    again = plan(tmp_path / "city.csv", by="ward", budget=1_000_000.01, seed=7, **QUESTION)
+    assert again.result == load_plan(made / "plan").result
+    for problem in ("no other row has", "belong to no community", "too few cells", "totals"):
+        assert any(problem in note for note in again.notes)
+
+
+def test_names_come_from_most_rows_or_the_job_and_a_typo_or_a_code_makes_no_need(tmp_path):
+    rows = ['HILL,"45,00"', *['Hill,"40,100"', "Hill,-666666666"] * 500, "hermit,0"]
+    (tmp_path / "city.csv").write_text("\n".join(["ward,income", *rows]))
+    (tmp_path / "job.toml").write_text('kind = "plan"\ncommunities = ["hill", "hermit"]\n')
+    options = {"income": "income", "poverty_line": 30_000, "budget": 9, "epsilon": 100}
+    hill, hermit = plan(
+        tmp_path / "city.csv", by="ward", job=tmp_path / "job.toml", **options
+    ).result.communities
+    assert [(it.name, it.population) for it in (hill, hermit)] == [("Hill", 1001), ("hermit", 1)]
+    assert hill.need == pytest.approx(29_955, abs=12_000)
 
 
 def test_weights_households_and_a_job_file_without_privacy(tmp_path):
