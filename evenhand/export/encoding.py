@@ -13,8 +13,8 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 from evenhand_core.tables import fold
 from evenhand_core.tables.arrays import literally
 from evenhand_core.tables.dates import DATE
-from evenhand_core.tables.figures import read_cell
 from evenhand_core.tables.numbers import NUMBER
+from evenhand_core.tables.quantities import read_cell
 from evenhand_core.tables.text import MISSING as ALWAYS_MISSING
 from evenhand_core.training import Floats
 from evenhand_core.training.encoding import FIRST_CATEGORY, MISSING, MISSING_SLOT, Encoding, numeric_columns

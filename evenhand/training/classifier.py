@@ -65,7 +65,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def labels(self, data: Source) -> NDArray[np.int64]:
         """The true class, 0 or 1, of each row of a labelled table."""
         job = self.model.encoding.job
-        labels = labels_of(read_table(data, with_job_markers(self.model, self.read), expect=[job.label]), job)
+        options = with_job_markers(self.model, self.read)
+        labels = labels_of(read_table(data, options, expect=[job.label], keep_blank_rows=True), job)
         if (labels == NO_LABEL).any():
             raise InputError(f"Some rows have no {job.label!r}. Drop them first.")
         return labels.astype(np.int64)

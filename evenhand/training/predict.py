@@ -56,7 +56,7 @@ class Scorer:
         model, encoding = self._model, self._model.encoding
         other_slots = np.array([encoding.spans[name][OTHER] for name in self._names], np.int32)
         for table in read_batches(
-            data, with_job_markers(model, options), expect=[*encoding.job.inputs, *also]
+            data, with_job_markers(model, options), expect=[*encoding.job.inputs, *also], keep_blank_rows=True
         ):
             rows = model.encode(table)
             # The products are small, so more threads only spin, on the core that is reading the next batch.

@@ -202,9 +202,9 @@ def test_sorting_a_file_spends_nothing(town):
 
 
 def test_the_planner_keeps_generators_only_while_their_job_can_go_on(town):
-    store = PlanStore(town.state("planner"))
     done = town.submit(33_000, {"communities": ["east"]})
     [content] = town.result(done).generators
+    store = PlanStore(town.state("planner"))
     stopped = town.submit(33_000, {"communities": ["east", "by-hand"], "wait_seconds": 4})
     with pytest.raises(StoppedError):
         town.result(stopped)

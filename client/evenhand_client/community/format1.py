@@ -16,8 +16,8 @@ from evenhand_client.community.ledger import Ledger
 from evenhand_core.errors import InputError
 from evenhand_core.planning.job import Question
 from evenhand_core.tables import Column, ReadOptions, Table, fold
-from evenhand_core.tables.figures import UNCALCULATED, read_cell
 from evenhand_core.tables.numbers import NUMBER
+from evenhand_core.tables.quantities import UNCALCULATED, read_cell
 
 _COLUMN_FIELDS = ("income", "household_size", "sensitive", "weight")
 _FIELDS = {*_COLUMN_FIELDS, "poverty_line", "advantaged", "groups", "max_weight", "epsilon", "no_privacy"}

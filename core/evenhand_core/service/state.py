@@ -72,10 +72,20 @@ class Database:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
         )
         if not found:
-            self._connection.executescript(f"BEGIN; {schema}; PRAGMA user_version = {latest}; COMMIT")
+            self._create(schema, latest)
         elif found < latest:
             self._migrate(migrations)
             self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _create(self, schema: str, latest: int) -> None:
+        try:
+            self._connection.executescript(
+                f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {latest}; COMMIT"
+            )
+        except sqlite3.OperationalError:
+            self._connection.rollback()
+            if self._format() != latest:  # Or else another process has just created it.
+                raise
 
     def _migrate(self, migrations: Sequence[Migration]) -> None:
         """Apply every migration that is due, or none if one fails."""

@@ -12,10 +12,10 @@ from evenhand_core.errors import InputError
 from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, matches, select
 from evenhand_core.tables.bounds import open_ends
 from evenhand_core.tables.dates import DATE, in_nearest_century
-from evenhand_core.tables.figures import Dialect, is_bound, read_cell, read_quantities
 from evenhand_core.tables.no_data import repeated_codes
 from evenhand_core.tables.notation import Notation
 from evenhand_core.tables.numbers import NUMBER
+from evenhand_core.tables.quantities import Dialect, is_bound, read_cell, read_quantities
 from evenhand_core.tables.text import fold
 from evenhand_core.tables.truth import same_truths
 
@@ -76,8 +76,8 @@ class Column:
     def flags(self) -> NDArray[np.float64]:
         """Read a column of 1 and 0 as `numbers` does, and any spelling of true and false too."""
         digits = same_truths(set(self._folded) - self.dialect.missing, ("0", "1"))
-        if digits.keys() == {"n"} and not {"0", "1"}.isdisjoint(self._folded):
-            return self.numbers()  # Beside digits, N is "not applicable".
+        if digits.keys() == {"n"}:
+            return self.numbers()  # Without a Y beside it, N is "not applicable".
         return self.respelled(digits).numbers()
 
     def dates(self, near: Sequence[float] = ()) -> NDArray[np.float64]:
@@ -120,6 +120,8 @@ class Column:
     def renamed(self, name: str) -> "Column":
         settled = self.dialect.settled
         settled.update({(name, noun): way for (own, noun), way in settled.items() if own == self.name})
+        if unit := self.dialect.time_units.get(self.name):
+            self.dialect.time_units[name] = unit
         return replace(self, name=name)
 
     def respelled(self, values: Mapping[str, str]) -> "Column":

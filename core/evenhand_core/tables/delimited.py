@@ -20,8 +20,8 @@ import pyarrow.csv
 from evenhand_core.errors import InputError
 from evenhand_core.tables import limits
 from evenhand_core.tables.arrays import CODED_TEXT, Arrow
-from evenhand_core.tables.figures import Dialect
 from evenhand_core.tables.header import SAMPLE_ROWS, count_hits, find_layout, usual_width
+from evenhand_core.tables.quantities import Dialect
 from evenhand_core.tables.text import FORMULA_START
 
 BLOCK_BYTES = 4 * 2**20

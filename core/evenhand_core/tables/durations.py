@@ -3,6 +3,7 @@
 import re
 
 DAY_SECONDS = 86_400
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 _DAYS_AND_CLOCK = re.compile(
     r"(?:(?P<days>[+-]?\d{1,9}) days?,? ?)?(?:(?P<sign>[+-]?)(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d):"

@@ -17,8 +17,8 @@ from evenhand_core.tables import limits
 from evenhand_core.tables.arrays import Arrow, literally, matches, to_numpy
 from evenhand_core.tables.column import Column
 from evenhand_core.tables.delimited import read_delimited
-from evenhand_core.tables.figures import Dialect
 from evenhand_core.tables.header import no_such_column
+from evenhand_core.tables.quantities import Dialect
 from evenhand_core.tables.table import Table
 from evenhand_core.tables.text import ReadOptions, fold, table_name
 from evenhand_core.tables.typed import is_parquet, read_frame, read_parquet

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from evenhand_core.errors import InputError
 from evenhand_core.tables.column import Column
 from evenhand_core.tables.faults import Fault
-from evenhand_core.tables.figures import UNCALCULATED
 from evenhand_core.tables.header import Names, no_such_column
+from evenhand_core.tables.quantities import UNCALCULATED
 
 
 @dataclass(frozen=True, eq=False, repr=False)

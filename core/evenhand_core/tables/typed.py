@@ -11,15 +11,13 @@ import pyarrow.compute as pc
 
 from evenhand_core.tables import limits
 from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, scalar
-from evenhand_core.tables.durations import write_duration
-from evenhand_core.tables.figures import Dialect
+from evenhand_core.tables.durations import TICKS_PER_SECOND, write_duration
+from evenhand_core.tables.quantities import Dialect
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
 
 BLOCK_ROWS = 2**16
-
-_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def is_parquet(file: io.BufferedReader) -> bool:
@@ -44,7 +42,12 @@ def read_parquet(file: io.BufferedReader, dialect: Dialect) -> Iterator[list[tup
         ]
         for field, values in zip(schema, batch.columns, strict=True):
             if not field.name.startswith("__index_level_"):
-                block.append(_spelled(field.name, _with_pandas_type(field, values), dialect))
+                series = _as_pandas_type(field, values)
+                block.append(
+                    _spelled(field.name, values, dialect)
+                    if series is None
+                    else _spelled_series(field.name, series, dialect)
+                )
         start += len(batch)
         yield block
 
@@ -55,7 +58,7 @@ def read_frame(frame: "DataFrame", dialect: Dialect) -> Iterator[list[tuple[str,
     frame = with_named_index(frame)
     for start in range(0, max(len(frame), 1), BLOCK_ROWS):
         rows = frame.iloc[start : start + BLOCK_ROWS]
-        yield [_spelled(str(name), to_arrow(series), dialect) for name, series in rows.items()]
+        yield [_spelled_series(str(name), series, dialect) for name, series in rows.items()]
 
 
 def with_named_index(frame: "DataFrame") -> "DataFrame":
@@ -92,8 +95,8 @@ def _named_ranges(schema: Arrow, rows: int) -> dict[str, range]:
     return {name: it for name, it in ranges.items() if len(it) == rows and name not in schema.names}
 
 
-def _with_pandas_type(field: Arrow, values: Arrow) -> Arrow:
-    """Spell a Parquet column of periods or bands, whether or not pandas has taught Arrow those types."""
+def _as_pandas_type(field: Arrow, values: Arrow) -> "Series[Any] | None":
+    """Rebuild a Parquet column of periods or bands, whether or not pandas has taught Arrow those types."""
     if isinstance(values.type, pa.ExtensionType):
         name, details = values.type.extension_name, values.type.__arrow_ext_serialize__()
         stored = values.storage
@@ -104,14 +107,21 @@ def _with_pandas_type(field: Arrow, values: Arrow) -> Arrow:
             metadata.get(b"ARROW:extension:metadata"),
         )
     if name not in ("pandas.period", "pandas.interval"):
-        return values
+        return None
     import pandas as pd
 
     if name == "pandas.period":
         kind: Any = pd.PeriodDtype(json.loads(details)["freq"])
     else:
         kind = pd.IntervalDtype(**json.loads(details))
-    return to_arrow(pd.Series(kind.__from_arrow__(stored)))
+    series: Series[Any] = pd.Series(kind.__from_arrow__(stored))
+    return series
+
+
+def _spelled_series(name: str, series: "Series[Any]", dialect: Dialect) -> tuple[str, Arrow]:
+    if str(series.dtype).startswith("period"):
+        dialect.time_units[name.strip()] = str(series.dtype)
+    return _spelled(name, to_arrow(series), dialect)
 
 
 def _spelled(name: str, values: Arrow, dialect: Dialect) -> tuple[str, Arrow]:
@@ -128,13 +138,15 @@ def _spelled(name: str, values: Arrow, dialect: Dialect) -> tuple[str, Arrow]:
     coded = values.dictionary_encode(null_encoding="encode")
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         dialect.settled[name, "number"] = "."
+    elif pa.types.is_duration(kind):
+        dialect.time_units[name] = kind.unit
     return name, pa.DictionaryArray.from_arrays(coded.indices, _as_text(coded.dictionary), safe=False)
 
 
 def _as_text(values: Arrow) -> Arrow:
     kind = values.type
     if pa.types.is_duration(kind):
-        ticks, per_second = values.cast(pa.int64()).to_pylist(), _TICKS_PER_SECOND[kind.unit]
+        ticks, per_second = values.cast(pa.int64()).to_pylist(), TICKS_PER_SECOND[kind.unit]
         return from_strings(["" if it is None else write_duration(it, per_second) for it in ticks])
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
         return from_strings([(it or b"").decode(errors="replace") for it in values.to_pylist()])

@@ -8,9 +8,9 @@ from typing import Any
 from evenhand_core.errors import InputError, suggest
 from evenhand_core.tables import limits
 from evenhand_core.tables.arrays import Arrow, from_strings
-from evenhand_core.tables.figures import UNCALCULATED, Dialect
 from evenhand_core.tables.formulas import uncalculated_cells
 from evenhand_core.tables.header import SAMPLE_ROWS, count_hits, find_layout
+from evenhand_core.tables.quantities import UNCALCULATED, Dialect
 from evenhand_core.tables.text import fold
 
 

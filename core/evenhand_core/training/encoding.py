@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from evenhand_core.tables import Column, Table, fold
+from evenhand_core.tables.truth import same_truths
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.job import InputColumn, TrainJob
 from evenhand_proto.v1.documents_pb2 import Document
@@ -47,15 +48,19 @@ def numeric_columns(job: TrainJob) -> list[InputColumn]:
     return [column for column in job.columns if column.kind != "category"]
 
 
-def numeric_values(table: Table, column: InputColumn) -> Floats:
+def numeric_values(table: Table, column: InputColumn, knots: tuple[float, ...] = ()) -> Floats:
+    """Read a column of numbers or dates. Its `knots` settle two-digit years, and whether true is 1."""
     cells = table.column(column.name)
-    return cells.dates() if column.kind == "date" else cells.numbers()
+    if column.kind == "date":
+        return cells.dates(near=knots)
+    return cells.flags() if knots and set(knots) <= {0, 1} else cells.numbers()
 
 
 def index_in(cells: Column, listed: tuple[str, ...], *, unlisted: int, missing: int, first: int = 0) -> Ints:
-    """Each row's place in `listed`, counted from `first`."""
+    """Each row's place in `listed`, counted from `first`. True and false match in any spelling."""
     codes, values = cells.categories()
     places = {fold(value): place for place, value in enumerate(listed, first)}
+    places |= {own: places[theirs] for own, theirs in same_truths(values, places).items()}
     return np.array([*(places.get(value, unlisted) for value in values), missing], np.int32)[codes]
 
 
@@ -100,7 +105,7 @@ class Encoding:
         shape, value_lines = (lines + len(self.value_spans), table.rows), count(lines)
         slots, weights = np.empty(shape, np.int32), np.ones(shape, dtype)
         for index, (column, knots) in enumerate(zip(numeric_columns(self.job), self.knots, strict=True)):
-            values = numeric_values(table, column)
+            values = numeric_values(table, column, knots)
             place = np.where(np.isnan(values), MISSING_SLOT, np.interp(values, knots, np.arange(len(knots))))
             pair = slice(2 * index, 2 * index + 2)
             slots[pair], weights[pair] = between_knots(place, index)

@@ -12,6 +12,7 @@ import safetensors.numpy
 
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
+from evenhand_core.tables.format1 import as_format_1
 from evenhand_core.tables.text import fold, loosely
 from evenhand_core.training import Floats, Mask
 from evenhand_core.training.encoding import Encoding, Rows
@@ -62,6 +63,10 @@ class Model:
 
     def encode(self, table: Table) -> Rows:
         """Encode in double precision, which keeps a row's decision independent of the rows beside it."""
+        if self.known_as:
+            columns = self.encoding.job.columns
+            numbers = [it.name for it in columns if it.kind == "number"]
+            table = as_format_1(table, numbers, {it.name: it.categories for it in columns})
         return self.encoding.encode(table, np.float64)
 
     def outputs(self, rows: Rows) -> Outputs:

@@ -59,3 +59,9 @@ def test_an_erased_row_is_in_no_file(path):
     database.erase("DELETE FROM pets WHERE name != 'Rex'")
     stored = b"".join(file.read_bytes() for file in path.parent.iterdir())
     assert b"Rex" in stored and b"Whiskers" not in stored
+
+
+def test_a_file_that_another_process_has_just_created_is_opened(path, monkeypatch):
+    formats = iter([0, 1])
+    monkeypatch.setattr(Database, "_format", lambda self: next(formats))
+    assert Database(path, FIRST).run("SELECT * FROM pets") == [("Rex",)]

@@ -16,6 +16,7 @@ import pytest
 
 from evenhand_core.errors import InputError
 from evenhand_core.tables import ReadOptions, read_table
+from evenhand_core.tables.format1 import as_format_1
 from evenhand_core.tables.writing import write_parquet
 
 WAITS = pd.Series(pd.to_timedelta([1.5, -5, None, 200_000], "s"))
@@ -142,3 +143,15 @@ def test_formulas_with_values_are_read(uncalculated, tmp_path):
             content = re.sub(rb"B3\*2</f><v ?(/>|></v>)", b"B3*2</f><v>20</v>", written.read(name))
             saved.writestr(name, content.replace(b'<c r="C4"', b'<c r="C4" t="str"'))
     np.testing.assert_array_equal(read_table(tmp_path / "saved.xlsx").column("debt").numbers(), [20, np.nan])
+
+
+def test_a_model_of_format_1_gets_the_cells_that_it_was_trained_on():
+    """The expected cells are those that commit 4db3464 read from this frame."""
+    numbers = ["duration in ms", "periods of M", "periods of W"]
+    table = as_format_1(read_table(pd.DataFrame(COLUMNS)), numbers, {"bands": ["{'left': 0, 'right': 10}"]})
+    assert [table.column(name).text()[:3].tolist() for name in (*numbers, "bands")] == [
+        ["1500", "-5000", ""],
+        ["652", "", "-11"],
+        ["2837", "", "-46"],
+        ["{'left': 0, 'right': 10}", "{'left': 10, 'right': 20}", ""],
+    ]

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from evenhand_core.tables.arrays import Arrow, from_numpy, matches, select, to_numpy
 from evenhand_core.tables.column import Column
 from evenhand_core.tables.faults import Fault, faults_at
-from evenhand_core.tables.figures import read_cell
 from evenhand_core.tables.numbers import COULD_BE_THOUSANDS, NUMBER, PLAIN
+from evenhand_core.tables.quantities import read_cell
 
 
 def rowwise_numbers(column: Column, *, money: bool = False) -> tuple[NDArray[np.float64], list[Fault]]:

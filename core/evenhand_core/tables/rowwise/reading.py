@@ -18,9 +18,9 @@ from evenhand_core.tables.arrays import matches
 from evenhand_core.tables.column import Column
 from evenhand_core.tables.delimited import GUARDED, SEPARATORS, decoded
 from evenhand_core.tables.faults import LEFT_OUT, faults_at
-from evenhand_core.tables.figures import UNCALCULATED, Dialect
 from evenhand_core.tables.header import SAMPLE_ROWS, Names
 from evenhand_core.tables.numbers import COULD_BE_THOUSANDS
+from evenhand_core.tables.quantities import UNCALCULATED, Dialect
 from evenhand_core.tables.reading import Block, Source, joined, opened, read_table
 from evenhand_core.tables.rowwise.records import ONE_COLUMN, find_header, has_names, lines_of, records
 from evenhand_core.tables.rowwise.rows import named_width, places_of, table_of

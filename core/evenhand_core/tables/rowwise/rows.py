@@ -11,8 +11,8 @@ from evenhand_core.tables import limits
 from evenhand_core.tables.arrays import from_strings
 from evenhand_core.tables.delimited import unwrapped
 from evenhand_core.tables.faults import LEFT_OUT, faults_at
-from evenhand_core.tables.figures import Dialect
 from evenhand_core.tables.header import Names, no_such_column
+from evenhand_core.tables.quantities import Dialect
 from evenhand_core.tables.reading import Block, joined
 from evenhand_core.tables.rowwise.records import RecordAroundRows
 from evenhand_core.tables.table import Table

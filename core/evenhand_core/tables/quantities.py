@@ -31,6 +31,8 @@ class Dialect:
     """The first rows, whose other columns may settle what one column leaves open."""
     settled: dict[tuple[str, str], str] = field(default_factory=dict)
     """The convention of each (column, kind of quantity) so far."""
+    time_units: dict[str, str] = field(default_factory=dict)
+    """The unit of each typed column of durations, such as "ns", or of periods, such as "period[M]"."""
     has_formulas: bool = False
     """Whether any cell is `UNCALCULATED`."""
 
