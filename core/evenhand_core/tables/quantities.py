@@ -27,6 +27,7 @@ class Dialect:
     file: str
     options: ReadOptions
     separator: str = ","
+    """Empty for a workbook."""
     sample: Sequence[Sequence[str]] = ()
     """The first rows, whose other columns may settle what one column leaves open."""
     settled: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -68,7 +69,7 @@ class Dialect:
         if len(others) == 1 and (self.separator != "," or notation is not NUMBER or "," in cell):
             return others.pop()
         # Semicolons separate cells where commas are decimal marks. Between tabs, only 1,234 is in doubt.
-        usual = self.separator == "," or (self.separator != ";" and "," not in cell)
+        usual = self.separator in (",", "") or (self.separator != ";" and "," not in cell)
         return "." if notation is NUMBER and usual else None
 
 

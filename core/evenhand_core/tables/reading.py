@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from evenhand_core.errors import EvenhandError, InputError
 from evenhand_core.tables import limits
-from evenhand_core.tables.arrays import Arrow, literally, matches, to_numpy
+from evenhand_core.tables.arrays import Arrow, to_numpy
 from evenhand_core.tables.column import Column
+from evenhand_core.tables.decoration import without_decoration
 from evenhand_core.tables.delimited import read_delimited
 from evenhand_core.tables.header import no_such_column
 from evenhand_core.tables.quantities import Dialect
 from evenhand_core.tables.table import Table
-from evenhand_core.tables.text import ReadOptions, fold, table_name
+from evenhand_core.tables.text import ReadOptions, table_name
 from evenhand_core.tables.typed import is_parquet, read_frame, read_parquet
 from evenhand_core.tables.workbook import is_workbook, read_workbook
 
@@ -33,7 +32,6 @@ Block: TypeAlias = list[tuple[str, Arrow]]
 BATCH_ROWS = 2**15
 
 _AS_IS = ReadOptions()
-_TOTALS = {"total", "totals", "grand total", "sum", "subtotal"}
 
 
 def read_table(
@@ -47,7 +45,7 @@ def read_table(
     """Read the whole of a file or DataFrame, which must have rows and the columns in `expect`.
 
     In a sheet or a text file, a row whose every cell is blank is decoration, unless `keep_blank_rows` says
-    that the caller owes an answer for each row.
+    that the caller owes an answer for each row. Even then, several such rows below the data are dropped.
     """
     (table,) = _read(source, options, expect, name, keep_blank_rows, batch_rows=None)
     return table
@@ -96,18 +94,24 @@ def _read(
     batch_rows: int | None,
 ) -> Generator[Table, None, None]:
     with opened(source, options, name) as (name, dialect):
-        start, empty = 1, True
         blocks = _blocks(source, dialect, expect, keep_blank_rows)
-        for group, last in _grouped(blocks, batch_rows, name, dialect, expect):
-            table = joined(group, name, dialect, start).without_copies()
-            start += table.rows
-            if dialect.sample:  # Only sheets and text files are laid out by hand.
-                table = _without_decoration(table, last, keep_blank_rows)
+        groups, empty = _grouped(blocks, batch_rows, name, dialect, expect), True
+        for table in without_decoration(_tables(groups, name, dialect), keep_blank_rows):
             if table.rows:
                 empty = False
                 yield table
         if empty:
             raise InputError(f"{dialect.file} has no rows of data.")
+
+
+def _tables(
+    groups: Iterable[tuple[list[Block], bool]], name: str, dialect: Dialect
+) -> Iterator[tuple[Table, bool]]:
+    start = 1
+    for group, last in groups:
+        table = joined(group, name, dialect, start).without_copies()
+        start += table.rows
+        yield table, last
 
 
 def _blocks(
@@ -168,39 +172,6 @@ def joined(blocks: list[Block], name: str, dialect: Dialect, start: int) -> Tabl
         )
         columns.append(Column(headers[0], to_numpy(coded.indices), coded.dictionary, positions, dialect))
     return Table(name, columns[::-1], positions)
-
-
-def _without_decoration(table: Table, last: bool, keep_blank_rows: bool) -> Table:
-    """Drop empty rows, rules of dashes and repeats of the header. Refuse totals, which might be a record."""
-    if len(table.columns) == 1:  # Its blank cells are records without a value.
-        return table
-    unwanted = _rows_like(table, ["-*"] * len(table.columns))
-    if keep_blank_rows and unwanted.any():  # A single dash is a missing value, and no rule.
-        unwanted &= ~_rows_like(table, ["-?"] * len(table.columns))
-    unwanted |= _rows_like(table, [literally(header) for header in table.headers])
-    if unwanted.any():
-        table = table.take(~unwanted)
-    if not last or table.rows < 2:
-        return table
-    final = table.rows - 1 - int(_rows_like(table, ["-*"] * len(table.columns))[::-1].argmin())
-    for column in table.columns:
-        if cell := column.cells[column.codes[final]].as_py().strip():
-            if fold(cell).rstrip(":") in _TOTALS and (column.codes == column.codes[final]).sum() == 1:
-                raise InputError(
-                    f"The last row of {column.dialect.file} seems to hold totals. Remove it.",
-                    private=f"It starts {cell!r}.",
-                )
-            break
-    return table
-
-
-def _rows_like(table: Table, patterns: Sequence[str]) -> NDArray[np.bool_]:
-    alike = np.ones(table.rows, bool)
-    for column, pattern in zip(table.columns, patterns, strict=True):
-        alike &= matches(pc.utf8_trim(column.cells, " \t\r\n\xa0\ufeff"), f"^{pattern}$").take(column.codes)
-        if not alike.any():
-            break
-    return alike
 
 
 def _explained(error: Exception, source: Source, dialect: Dialect) -> InputError:

@@ -34,7 +34,7 @@ def read_workbook(
     rows = read_sheet(file, dialect, expect)
     sample = [list(map(cell_text, row)) for row in rows[:SAMPLE_ROWS]]
     layout = find_layout(dialect.file, sample, dialect.options.columns, expect)
-    dialect.sample = sample[layout.start :]
+    dialect.separator, dialect.sample = "", sample[layout.start :]
     block = []
     for index, name in enumerate(layout.names):
         cells = [row[index] for row in rows[layout.start :]]

@@ -256,7 +256,8 @@ def test_a_column_that_is_there_twice_is_read_once(save):
 @pytest.mark.parametrize(
     ("text", "records", "filled"),
     [
-        ("a,b\n,\n1,2\n , \n-,-\n3,4\n,\n", ["", "1", " ", "-", "3", ""], ["1", "3"]),
+        ("a,b\n,\n1,2\n , \n-,-\n3,4\n,\n", ["", "1", " ", "3", ""], ["1", "3"]),
+        ("a,b\n1,2\n,\n,\n3,4\n,\n,\n", ["1", "", "", "3"], ["1", "3"]),
         ("Title,\n,\na,b\n---,---\n1,2\n\n  \na,b\n3,4\n\n", ["1", "3"], ["1", "3"]),
         ('a\n\n1\n\n""\n3\n\n\n', ["", "1", "", "", "3"], ["1", "", "3"]),
     ],
@@ -272,6 +273,16 @@ def test_one_columns_empty_lines_are_kept_wherever_blocks_are_cut(save, monkeypa
     cells = [*random.Random(0).choices(["", "", "", "7"], k=300), "1"]
     batches = read_batches(save("\n".join(["a", *cells, "", ""])), expect=["a"], keep_blank_rows=True)
     assert [cell for batch in batches for cell in batch.column("a").text()] == cells
+
+
+@pytest.mark.parametrize("last_rows", [0, 1, 2, 500])
+def test_only_padding_below_the_data_is_dropped_wherever_batches_end(save, monkeypatch, last_rows):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 40)
+    monkeypatch.setattr(reading, "BATCH_ROWS", 10)
+    cells = ["1", *[""] * 100, "2", "", "3"]
+    path = save("a,b\n" + "".join(f"{cell},\n" for cell in cells) + ",\n" * last_rows)
+    batches = read_batches(path, expect=["a"], keep_blank_rows=True)
+    assert [cell for batch in batches for cell in batch.column("a").text()] == cells + [""] * (last_rows == 1)
 
 
 def test_totals_are_refused_above_blank_rows_too(save):

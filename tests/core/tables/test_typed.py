@@ -155,3 +155,8 @@ def test_a_model_of_format_1_gets_the_cells_that_it_was_trained_on():
         ["2837", "", "-46"],
         ["{'left': 0, 'right': 10}", "{'left': 10, 'right': 20}", ""],
     ]
+
+
+def test_a_workbooks_text_takes_the_decimal_mark_that_its_other_columns_prove(tmp_path):
+    pd.DataFrame({"pay": ["24.977"], "rate": ["30,4"]}).to_excel(tmp_path / "site.xlsx", index=False)
+    assert read_table(tmp_path / "site.xlsx").column("pay").numbers().tolist() == [24_977]
