@@ -21,7 +21,7 @@ from evenhand.planning.options import build_job
 from evenhand.planning.sheets import read_limits
 from evenhand.remote import Progress
 from evenhand_client.community.columns import ResidentColumns, read_columns
-from evenhand_client.community.format1 import adopt_format_1
+from evenhand_client.community.format1 import adopt_format_1, format_1_notes
 from evenhand_client.community.keys import release_key
 from evenhand_client.community.ledger import LEDGER, Ledger
 from evenhand_client.community.policy import CommunityPolicy
@@ -31,7 +31,7 @@ from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.files import state_home
 from evenhand_core.planning.job import PlanJob
 from evenhand_core.tables import ReadOptions, Source, fold
-from evenhand_planner.bounds import check_terms, positions
+from evenhand_planner.bounds import check_terms, indices_of
 from evenhand_proto.v1 import operator_pb2
 
 _PRELOAD = (
@@ -75,7 +75,7 @@ def plan(
     with Launcher(*_PRELOAD) as launcher:
         files = CityFiles(data, by, question, read)
         tables, remarks = files.read(lambda name: name in listed or _has_ledger(name))
-        chosen = positions([table.name for table in tables], settings.communities, "job's communities")
+        chosen = indices_of([table.name for table in tables], settings.communities, "job's communities")
         tables = [tables[index] for index in chosen] or tables
         names = [table.name for table in tables]
         # Groups are checked here, and a local community is never absent, only slow.
@@ -120,19 +120,21 @@ def _has_ledger(name: str) -> bool:
     return (community_state(name) / LEDGER).exists()
 
 
-def _review(files: CityFiles, communities: Sequence[ResidentColumns]) -> tuple[str, ...]:
+def _review(files: CityFiles, communities: Sequence[ResidentColumns]) -> list[str]:
     """Refuse an unusable file, unless its release is stored already, and give the notes on all of them."""
     question = files.question
     residents = [residents_of(columns, question) for columns in communities]
+    remarks = list(notes(residents, question))
     for columns, own in zip(communities, residents, strict=True):
         if _has_ledger(name := columns.name):
             ledger, key = Ledger(community_state(name)), release_key(columns, question)
             # The community's process gets only the numbers as read today, so it could not do this itself.
             adopt_format_1(ledger, key, question, partial(files.read_as_format_1, name))
             if ledger.has(key):
+                remarks += format_1_notes(ledger, key, columns)
                 continue
         require_usable(own, question)
-    return notes(residents, question)
+    return remarks
 
 
 def _run(

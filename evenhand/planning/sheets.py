@@ -16,7 +16,7 @@ _CLASSES |= dict.fromkeys(("false", "no", "n", "0", "advantaged"), False)
 
 
 def read_limits(source: Source | None, read: ReadOptions) -> dict[str, dict[str, float]]:
-    """The terms `floors`, `caps` and `last_year` from a table, in which a blank cell sets nothing."""
+    """Read the terms `floors`, `caps` and `last_year` from a table, in which a blank cell sets nothing."""
     if source is None:
         return {}
     table = read_table(

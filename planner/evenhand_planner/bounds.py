@@ -47,10 +47,10 @@ def check_terms(names: Sequence[str], terms: Terms) -> None:
         )
         raise InputError(f"Two communities are named {repeated!r}. Each needs a name of its own.")
     floors_and_caps(names, terms)
-    positions(names, terms.disadvantaged, "disadvantaged communities")
+    indices_of(names, terms.disadvantaged, "disadvantaged communities")
 
 
-def positions(names: Sequence[str], wanted: Iterable[str], among: str) -> list[int]:
+def indices_of(names: Sequence[str], wanted: Iterable[str], among: str) -> list[int]:
     """Where each wanted name is in `names`, whatever its letter case."""
     wanted = list(wanted)
     known = {fold(name): index for index, name in enumerate(names)} if wanted else {}
@@ -64,5 +64,5 @@ def positions(names: Sequence[str], wanted: Iterable[str], among: str) -> list[i
 
 def _by_community(names: Sequence[str], given: Mapping[str, float], default: float, among: str) -> Floats:
     amounts = np.full(len(names), float(default))
-    amounts[positions(names, given, among)] = list(given.values())
+    amounts[indices_of(names, given, among)] = list(given.values())
     return amounts

@@ -10,8 +10,8 @@ from evenhand_core.errors import InputError
 from evenhand_core.planning.grid import Floats
 from evenhand_core.planning.job import MAX_COMMUNITIES, Question, Terms
 from evenhand_planner.allocation import Allocator, City
-from evenhand_planner.bounds import check_terms, floors_and_caps, positions
-from evenhand_planner.estimates import COVERAGE, Errors, margin
+from evenhand_planner.bounds import check_terms, floors_and_caps, indices_of
+from evenhand_planner.estimates import COVERAGE, SimulatedErrors, margin
 from evenhand_planner.result import BudgetFront, Estimate, Grant, Plan, TradeOff
 
 FRONT_POINTS = 51
@@ -38,7 +38,7 @@ def decide(
     uncertain = [False] * len(names)
     if question:
         random = np.random.default_rng(seed)
-        errors = Errors.simulate(question, random)
+        errors = SimulatedErrors.simulate(question, random)
         margins = (
             np.array([margin(it) for it in estimates])
             if question.sensitive and not terms.disadvantaged
@@ -97,7 +97,7 @@ def _classes(estimates: Sequence[Estimate], terms: Terms) -> list[bool | None]:
     """Whether each community is disadvantaged: by the city's list, else by its table or its majority."""
     if terms.disadvantaged:
         listed = set(
-            positions([it.name for it in estimates], terms.disadvantaged, "disadvantaged communities")
+            indices_of([it.name for it in estimates], terms.disadvantaged, "disadvantaged communities")
         )
         return [index in listed for index in range(len(estimates))]
     return [
@@ -142,7 +142,7 @@ def _grant_intervals(
     terms: Terms,
     grants: Floats,
     margins: Floats | None,
-    errors: Errors,
+    errors: SimulatedErrors,
     random: np.random.Generator,
 ) -> Floats:
     """Solve again for many cities that the noise could have hidden, letting a close majority flip."""

@@ -28,7 +28,7 @@ def estimate(name: str, generator: Generator, question: Question) -> Estimate:
 
 
 @dataclass(frozen=True)
-class Errors:
+class SimulatedErrors:
     """Simulated errors of an estimate. The noise's distribution is public, so this costs no privacy."""
 
     need: Floats

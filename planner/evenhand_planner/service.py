@@ -17,7 +17,7 @@ from evenhand_core.service.link import POLL_SECONDS
 from evenhand_core.service.members import Membership
 from evenhand_core.service.queue import OPEN, JobQueue
 from evenhand_core.service.versions import PROTOCOL, require_support
-from evenhand_planner.bounds import check_terms, positions
+from evenhand_planner.bounds import check_terms, indices_of
 from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate, require_advantaged
 from evenhand_planner.result import RESULT, generator_file
@@ -73,7 +73,7 @@ class Planner(PlanningServicer):
             raise InputError("The planner takes only plan jobs.")
         job, enrolled = PlanJob.from_message(message.plan), self._members.named("community")
         names = [
-            enrolled[index] for index in positions(enrolled, job.communities, "job's communities")
+            enrolled[index] for index in indices_of(enrolled, job.communities, "job's communities")
         ] or enrolled
         if not 0 < len(names) <= MAX_COMMUNITIES:
             raise InputError(

@@ -11,7 +11,7 @@ import pytest
 from evenhand import allocate, load_plan, plan
 from evenhand.planning.local import community_state
 from evenhand_client.community.columns import read_columns
-from evenhand_client.community.format1 import adopt_format_1
+from evenhand_client.community.format1 import adopt_format_1, format_1_notes
 from evenhand_client.community.keys import release_key
 from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
@@ -87,6 +87,8 @@ def test_a_release_is_found_however_its_cells_now_read(stored, text, options, ol
         return key
 
     assert ledger.generator(key_of(text), RECIPE, lambda table: b"new") == b"old"
+    told = format_1_notes(ledger, key_of(text), read_columns(policy.load_for(data, question), question))
+    assert bool(told) == ("45,00" in text or "-666666666" in text)
     assert not ledger.has(key_of(text + text.splitlines()[-1]))
     assert ledger.spent == 2
 

@@ -46,6 +46,7 @@ class Comparison(Document):
 
 
 def real_profile(residents: Residents, question: Question) -> Profile:
+    """Summarise the true residents, with no noise and no cap on weights."""
     known, has_income = residents.group != UNKNOWN_GROUP, ~np.isnan(residents.income)
     return Profile(
         population=residents.weight.sum(),

@@ -12,10 +12,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from evenhand_client.community.columns import ResidentColumns
 from evenhand_client.community.ledger import Ledger
 from evenhand_core.errors import InputError
 from evenhand_core.planning.job import Question
 from evenhand_core.tables import Column, ReadOptions, Table, fold
+from evenhand_core.tables.no_data import never_amounts
 from evenhand_core.tables.numbers import NUMBER
 from evenhand_core.tables.quantities import UNCALCULATED, read_cell
 
@@ -39,6 +41,17 @@ def adopt_format_1(ledger: Ledger, key: str, question: Question, read: Callable[
                 if old in stored:
                     ledger.add_alias(key, old)
                     return
+
+
+def format_1_notes(ledger: Ledger, key: str, columns: ResidentColumns) -> list[str]:
+    """Tell the owner if a release from format 1 is reused although its cells now read otherwise."""
+    if not ledger.is_alias(key) or not (columns.faults or never_amounts(columns.income).any()):
+        return []
+    return [
+        f"The stored release of {columns.name} is from an earlier Evenhand, which read its odd cells "
+        "otherwise and took no-data codes for losses. For a new one, which spends ε again, correct those "
+        "cells or pass the codes to --missing."
+    ]
 
 
 def format_1_options(options: ReadOptions) -> ReadOptions:

@@ -83,5 +83,8 @@ class Ledger:
         rows = self._database.run("SELECT key, question FROM releases WHERE released_table IS NULL")
         return {key: Question.model_validate_json(question) for key, question in rows}
 
+    def is_alias(self, key: str) -> bool:
+        return bool(self._database.run("SELECT 1 FROM aliases WHERE key = ?", key))
+
     def add_alias(self, key: str, old_key: str) -> None:
         self._database.run("INSERT OR IGNORE INTO aliases VALUES (?, ?)", key, old_key)

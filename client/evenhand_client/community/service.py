@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from evenhand_client.community.columns import read_columns
 from evenhand_client.community.comparison import Comparison, generated_profile, real_profile
-from evenhand_client.community.format1 import adopt_format_1
+from evenhand_client.community.format1 import adopt_format_1, format_1_notes
 from evenhand_client.community.keys import release_key
 from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
@@ -102,7 +102,7 @@ class Community:
                 question=question,
                 real=real_profile(residents, question),
                 generated=generated_profile(generator, question),
-                notes=notes([residents], question),
+                notes=(*notes([residents], question), *format_1_notes(self.ledger, key, columns)),
                 epsilon_spent=self.ledger.spent,
             )
         )

@@ -1,4 +1,7 @@
-"""Moves between Arrow and NumPy through raw buffers, because Arrow's own conversions import pandas."""
+"""Moves between Arrow and NumPy through raw buffers, because Arrow's own conversions import pandas.
+
+That import would add about 0.3 s and 30 MB to every command, and to each community of a local plan.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias

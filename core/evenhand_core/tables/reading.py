@@ -68,15 +68,19 @@ def read_batches(
             yield batch
 
 
+def require_frame(source: "DataFrame") -> None:
+    if not hasattr(source, "iloc") or source.ndim != 2:
+        raise InputError(f"A table must be a path or a pandas DataFrame, not {type(source).__name__}.")
+
+
 @contextmanager
 def opened(source: Source, options: ReadOptions, name: str | None) -> Iterator[tuple[str, Dialect]]:
     """Give a source's name and a new dialect for it, and turn any failure in the block into an InputError."""
     if isinstance(source, str | os.PathLike):
         dialect, name = Dialect(name or Path(source).name, options), name or table_name(Path(source))
-    elif hasattr(source, "iloc") and source.ndim == 2:
-        dialect, name = Dialect(name or "the DataFrame", options), name or "data"
     else:
-        raise InputError(f"A table must be a path or a pandas DataFrame, not {type(source).__name__}.")
+        require_frame(source)
+        dialect, name = Dialect(name or "the DataFrame", options), name or "data"
     try:
         yield name, dialect
     except (EvenhandError, MemoryError):

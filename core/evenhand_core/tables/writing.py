@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from evenhand_core.files import staged
 from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, matches, scalar
 from evenhand_core.tables.column import Column
-from evenhand_core.tables.reading import read_table
+from evenhand_core.tables.reading import read_table, require_frame
 from evenhand_core.tables.text import FORMULA_START
 from evenhand_core.tables.typed import to_arrow, with_named_index
 
@@ -35,9 +35,10 @@ def write_csv(path: Path, batches: Iterable[Mapping[str, Values]]) -> None:
 
 
 def write_parquet(path: Path, frame: "DataFrame") -> None:
-    """A file that reads as `frame` does, whatever mixture of objects it holds."""
+    """Write a file that reads as `frame` does, whatever mixture of objects it holds."""
     import pyarrow.parquet
 
+    require_frame(frame)
     frame = with_named_index(frame)
     arrays = []
     for _, series in frame.items():

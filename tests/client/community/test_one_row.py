@@ -130,6 +130,7 @@ ADDED = {
     "header again": ("income,race", 0),
     "header reversed": ("race,income", 1),
     "totals": ("Total,40", 0),
+    "endless number": ("9" * 5000 + ",White", 1),
     "huge": ("7," + "x" * 2**23, 1),
 }
 

@@ -160,3 +160,10 @@ def test_a_model_of_format_1_gets_the_cells_that_it_was_trained_on():
 def test_a_workbooks_text_takes_the_decimal_mark_that_its_other_columns_prove(tmp_path):
     pd.DataFrame({"pay": ["24.977"], "rate": ["30,4"]}).to_excel(tmp_path / "site.xlsx", index=False)
     assert read_table(tmp_path / "site.xlsx").column("pay").numbers().tolist() == [24_977]
+
+
+def test_a_frame_is_handed_over_with_its_copies_and_nothing_else_is(tmp_path):
+    write_parquet(tmp_path / "x", pd.DataFrame([[1.5, 1.5, "a"]], columns=["x", "x", "y"]))
+    assert meaning(read_table(tmp_path / "x")) == {"x": ("number", "[1.5]"), "y": ["a"]}
+    with pytest.raises(InputError, match="not ndarray"):
+        write_parquet(tmp_path / "y", np.ones((2, 2)))
