@@ -1,5 +1,7 @@
 """A federation without processes or masks, for large grids. A test holds it to the networked result."""
 
+from functools import partial
+
 import numpy as np
 
 from evenhand.training.local import job_for
@@ -7,7 +9,9 @@ from evenhand.training.run import Run
 from evenhand_client.site.answers import Answers
 from evenhand_client.site.records import Records
 from evenhand_core.shares import FRACTION_BITS
+from evenhand_server.training.fairtrade import fairtrade
 from evenhand_server.training.run import run_method, train
+from evenhand_server.training.search import CANDIDATES, Settings, settings_at
 
 
 class InProcess:
@@ -28,3 +32,14 @@ def train_in_process(tables, settings, method=run_method) -> Run:
     """`tables` must have distinct names, in rising order."""
     job = job_for(tables, settings, print)
     return Run.from_files(train(InProcess(tables, job), job, method=method))
+
+
+def random_search(observations, seed):
+    return settings_at(np.random.default_rng(seed).random((CANDIDATES, len(Settings._fields))))
+
+
+SEARCHES = {
+    "qEHVI": fairtrade,
+    "random search": partial(fairtrade, search=random_search),
+    "no search": partial(fairtrade, search=lambda *_: []),
+}

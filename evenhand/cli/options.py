@@ -34,7 +34,8 @@ class _Setting:
     def parameter(self) -> inspect.Parameter:
         """Describe the option to Typer. Its value is None unless the user gives it."""
         option = self.option
-        plain = next((it for it in (bool, float, int) if it in self.parts and not option.parse), str)
+        is_text = option.parse or str in self.parts
+        plain = next((it for it in (bool, float, int) if it in self.parts and not is_text), str)
         shows_default = isinstance(self.default, str | int | float) and plain is not bool
         declared = typer.Option(
             option.flag or f"--{self.name.replace('_', '-')}",

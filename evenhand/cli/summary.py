@@ -1,16 +1,12 @@
 """A run or an audit, for the terminal."""
 
 from evenhand.cli.output import print_json, print_table, say
+from evenhand.reports import run_words
 from evenhand.training.jobfile import describe_left_out
 from evenhand.training.run import REPORT, Run
-from evenhand_core.training.metrics import Figures, Interval
+from evenhand_core.training.limit import Interval, Limit
+from evenhand_core.training.metrics import Confusion, Figures
 from evenhand_core.training.result import Audit, KeptModel, RunResult
-
-_VERDICTS = {
-    "met": "meets the limit of {:g}",
-    "missed": "MISSES the limit of {:g}",
-    "inconclusive": "is consistent with the limit of {:g}, but these rows are too few to confirm it",
-}
 
 
 def show_run(run: Run, as_json: bool) -> None:
@@ -19,16 +15,15 @@ def show_run(run: Run, as_json: bool) -> None:
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
-        rows = result.rows.training + result.rows.validation + result.rows.held
-        say(f"{job.method} for {job.notion}: {len(job.sites)} sites, {rows:,} rows.")
+        say(f"{job.method} for {job.notion}: {len(job.sites)} sites, {result.rows.labelled:,} rows.")
         if job.left_out:
             say(f"Not inputs: {describe_left_out(job.left_out)}.")
-        say("\nThe Pareto front. BA is balanced accuracy; no training or choice saw the held rows.")
-        headers = ["Model", "Validation BA", "Gap", "Held BA (95%)", "Held gap (95%)", ""]
+        say(f"\nThe Pareto front, with 95% intervals. {run_words.source_of_figures(result)}")
+        headers = ["Model", "Balanced accuracy", "Gap", "Ratio", "Limit", ""]
         print_table(headers, [_line(result, it) for it in result.models])
         if chosen := result.kept(result.chosen):
-            say(f"\nChosen: {chosen.id}, fitted to a gap of {chosen.search.gap:.4f}. On the held rows:")
-            _show_figures(chosen.held, job.max_gap)
+            say(f"\nChosen: {chosen.id}")
+            _show_figures(chosen.held, Limit.of(job))
         for note in result.notes:
             say(f"Note: {note}")
         if run.folder:
@@ -43,45 +38,47 @@ def show_audit(audit: Audit, as_json: bool) -> None:
     say(
         f"Model {audit.model} on {audit.figures.rows:,} rows of {', '.join(audit.sites)}, for {audit.notion}:"
     )
-    _show_figures(audit.figures, audit.max_gap)
+    _show_figures(audit.figures, audit.limit)
     if audit.rows_without_label:
         say(f"{audit.rows_without_label:,} rows have no label and were left out.")
 
 
 def _line(result: RunResult, model: KeptModel) -> list[str]:
-    tags = {"chosen": model.id == result.chosen, "FedAvg": model.id == result.unconstrained}
-    tags |= {"not on the front": not model.on_front, "no better than chance": not model.useful}
+    held = model.held
     return [
         model.id,
-        _figure(model.search.balanced_accuracy),
-        f"{model.search.gap:.4f}",
-        _figure(model.held.balanced_accuracy, model.held.balanced_accuracy_interval),
-        _figure(model.held.gap, model.held.gap_interval),
-        ", ".join(tag for tag, applies in tags.items() if applies),
+        _figure(held.balanced_accuracy, held.balanced_accuracy_interval),
+        _figure(held.gap, held.gap_interval),
+        _figure(held.ratio, held.ratio_interval, digits=2),
+        held.verdict or "none",
+        ", ".join(run_words.remarks(result, model)),
     ]
 
 
-def _show_figures(figures: Figures, limit: float) -> None:
+def _show_figures(figures: Figures, limit: Limit) -> None:
     say(f"  Balanced accuracy {_figure(figures.balanced_accuracy, figures.balanced_accuracy_interval)}")
-    verdict = "" if figures.gap is None else f", which {_VERDICTS[figures.verdict].format(limit)}"
-    say(f"  Gap {_figure(figures.gap, figures.gap_interval)}{verdict}\n")
+    say(f"  Gap {_figure(figures.gap, figures.gap_interval)}")
+    say(f"  Ratio {_figure(figures.ratio, figures.ratio_interval, digits=2)}")
+    for sentence in filter(None, [figures.verdict_in_words(limit), run_words.widest(figures)]):
+        say(f"  {sentence}")
+    say()
     print_table(
-        ["Group", "Rows", "Decided positive", "True-positive rate", "False-positive rate", ""],
-        [
-            [
-                it.name,
-                f"{it.rows:,}",
-                *map(_figure, (it.selection_rate, it.true_positive_rate, it.false_positive_rate)),
-                "" if it.compared else "too small to count in the gap",
-            ]
-            for it in figures.groups
-        ],
+        ["Group", "Rows", "Decided positive", "True-positive rate", "False-positive rate"],
+        list(map(_group_line, figures.groups)),
     )
+    if not all(it.compared for it in figures.groups):
+        say(f"  * {run_words.LEFT_OUT}")
     if ungrouped := figures.rows_with_blank_group + figures.rows_with_unlisted_group:
         say(f"  {ungrouped:,} more rows have a blank or unlisted group.")
 
 
-def _figure(value: float | None, interval: Interval | None = None) -> str:
+def _group_line(group: Confusion) -> list[str]:
+    rates = (_figure(getattr(group, rate)) + run_words.star(group, rate) for rate in run_words.SHOWN_RATES)
+    return [group.name + run_words.star(group, None), f"{group.rows:,}", *rates]
+
+
+def _figure(value: float | None, interval: Interval | None = None, digits: int = 3) -> str:
     if value is None:
         return "undefined"
-    return f"{value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})" if interval else f"{value:.3f}"
+    ends = f" ({interval[0]:.{digits}f} to {interval[1]:.{digits}f})" if interval else ""
+    return f"{value:.{digits}f}{ends}"

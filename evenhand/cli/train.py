@@ -7,7 +7,7 @@ import typer
 
 from evenhand.cli.options import OptionsOf, Reading
 from evenhand.cli.output import Json, progress, warn
-from evenhand.training.jobfile import JobFile
+from evenhand.training.jobfile import JobFile, lacking_settings
 from evenhand_core.errors import InputError
 
 TrainingOptions = Annotated[dict[str, Any], OptionsOf((JobFile,))]
@@ -47,8 +47,8 @@ def train(
         from evenhand_core.documents import read_toml
 
         settings = (read_toml(job) if job else {}) | options
-        if lacking := [f"--{key}" for key in ("label", "positive", "sensitive") if key not in settings]:
-            raise InputError(f"Training needs {' and '.join(lacking)}.")
+        if lacking := lacking_settings(settings):
+            raise InputError(f"Training needs --{' and --'.join(lacking)}.")
         sites = LocalSites.of(site_files, read, allow_two=allow_two_sites)
         prepared = prepare_job(sites, settings, warn)
         with progress() as show:

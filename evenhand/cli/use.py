@@ -1,14 +1,19 @@
 """Commands that use a finished run."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evenhand.cli.options import Reading
 from evenhand.cli.output import Json, print_json, progress, say, warn
 from evenhand.cli.train import AllowTwo
-from evenhand_core.errors import InputError
+from evenhand_core.errors import InputError, NoFairModelError
+
+if TYPE_CHECKING:
+    from evenhand_core.tables import ReadOptions
+    from evenhand_core.training.model import Model
+    from evenhand_core.training.result import Audit
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 ModelId = Annotated[
@@ -61,6 +66,9 @@ def audit(
     kit: Annotated[
         Path | None, typer.Option(metavar="DIR", help="An operator's kit, to audit on a running federation.")
     ] = None,
+    fail_on_miss: Annotated[
+        bool, typer.Option("--fail-on-miss", help="Exit with 3 if these rows show that the limit is missed.")
+    ] = False,
     allow_two_sites: AllowTwo = False,
     read: Reading,
     as_json: Json = False,
@@ -69,34 +77,40 @@ def audit(
 
     \b
     Examples:
-      evenhand audit run test.csv
+      evenhand audit run test.csv --fail-on-miss
       evenhand audit run north.csv south.csv east.csv
       evenhand audit run --kit kits/operator
     """
     from evenhand.cli.summary import show_audit
-    from evenhand.training.audit import audit_table, under_notion
+    from evenhand.training.audit import audit_table, for_audit
     from evenhand.training.run import Run
 
     if bool(data) == bool(kit):
         raise InputError("Give either the tables to audit on, or --kit.")
-    chosen = under_notion(Run.load(run).model(model), notion)
+    chosen = for_audit(Run.load(run).model(model), notion)
     if data and len(data) == 1:
-        show_audit(audit_table(chosen, data[0], read), as_json)
-        return
+        found = audit_table(chosen, data[0], read)
+    else:
+        found = (
+            _audit_remotely(chosen, kit) if kit else _audit_sites(chosen, data or [], read, allow_two_sites)
+        )
+    show_audit(found, as_json)
+    if fail_on_miss and found.figures.verdict == "missed":
+        raise NoFairModelError(f"Model {found.model} misses the limit, {found.limit}, on these rows.")
 
+
+def _audit_remotely(model: "Model", kit: Path) -> "Audit":
     from evenhand.cli.jobs import connect
-    from evenhand.training.local import LocalSites, audit_locally, audit_message
-    from evenhand.training.preload import training_launcher
+    from evenhand.training.local import audit_message
     from evenhand_core.training.result import RESULT, Audit
 
-    if kit:
-        with connect(kit, "audit", patience=60) as remote, progress() as show:
-            found = Audit.model_validate_json(
-                remote.result(remote.submit(audit_message(chosen)).id, show)[RESULT]
-            )
-    else:
-        with training_launcher() as launcher:
-            found = audit_locally(
-                launcher, LocalSites.of(data or [], read, allow_two=allow_two_sites), chosen
-            )
-    show_audit(found, as_json)
+    with connect(kit, "audit", patience=60) as remote, progress() as show:
+        return Audit.model_validate_json(remote.result(remote.submit(audit_message(model)).id, show)[RESULT])
+
+
+def _audit_sites(model: "Model", files: list[Path], read: "ReadOptions", allow_two: bool) -> "Audit":
+    from evenhand.training.local import LocalSites, audit_locally
+    from evenhand.training.preload import training_launcher
+
+    with training_launcher() as launcher:
+        return audit_locally(launcher, LocalSites.of(files, read, allow_two=allow_two), model)

@@ -9,6 +9,7 @@ from evenhand.reports import run_words, wording
 from evenhand.reports.charts import Axis, Colour, Point, Series, plot
 from evenhand.reports.page import render
 from evenhand_core.training.family import family_of
+from evenhand_core.training.limit import Limit
 from evenhand_core.training.result import KeptModel, RunResult
 
 _GAP = "Gap between groups, in points"
@@ -16,13 +17,13 @@ _ACCURACY = "Balanced accuracy"
 
 
 def render_run(result: RunResult) -> str:
-    useful = [model for model in result.models if model.useful] or result.models
-    first = result.kept(result.chosen) or min(useful, key=lambda model: model.search.gap)
+    first = result.nearest
     return render(
         "run.html",
         result=result,
         job=result.job,
         family=family_of(result.encoding).description,
+        limit=Limit.of(result.job),
         first=first,
         choice=first.id,
         words=run_words,
@@ -33,7 +34,8 @@ def render_run(result: RunResult) -> str:
 
 
 def _gap_axis(result: RunResult) -> Axis:
-    return Axis(_GAP, lambda gap: wording.short(100 * gap), include=[0], mark=(result.job.max_gap, "limit"))
+    mark = (result.job.max_gap, "limit") if result.job.max_gap else None
+    return Axis(_GAP, lambda gap: wording.short(100 * gap), include=[0], mark=mark)
 
 
 def _front(result: RunResult) -> Markup:

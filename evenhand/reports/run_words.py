@@ -1,11 +1,23 @@
-"""What a training run means, in words that a review board can follow."""
+"""What a training run means, in words that a review board can follow, for terminal and page."""
 
 from dataclasses import dataclass
 
 from evenhand.reports.wording import count, percent, points
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.metrics import Figures
+from evenhand_core.training.limit import Limit
+from evenhand_core.training.metrics import Confusion, Figures
+from evenhand_core.training.notions import RateName, among, compared_rates
+from evenhand_core.training.rates import MIN_ROWS
 from evenhand_core.training.result import KeptModel, RunResult
+
+SHOWN_RATES: tuple[RateName, ...] = ("selection_rate", "true_positive_rate", "false_positive_rate")
+LEFT_OUT = f"Left out of the gap, since fewer than {MIN_ROWS} rows stand behind it."
+_RATES: dict[RateName, str] = {
+    "selection_rate": "the selection rate",
+    "true_positive_rate": "the true-positive rate",
+    "false_positive_rate": "the false-positive rate",
+    "matched_rate": "the rate among those whose match has the wanted outcome",
+}
 
 
 @dataclass(frozen=True)
@@ -19,26 +31,24 @@ def title(result: RunResult) -> str:
     job = result.job
     groups = " and ".join(column.name for column in job.sensitive)
     if not result.chosen:
-        return f"No useful model for {job.label} meets the limit on the gap by {groups}"
+        return f"No useful model for {job.label} meets the limit by {groups}"
     return f"A model for {job.label}, and its gap by {groups}"
 
 
 def gap_meaning(job: TrainJob) -> str:
-    wanted = job.positive if job.wanted else job.favorable
-    among = {
-        "demographic-parity": "",
-        "equal-opportunity": f", among people whose true outcome is “{wanted}”",
-        "equalized-odds": ", among people with the same true outcome",
-        "face": f", among people whose closest match in the other group has the outcome “{wanted}”",
-    }[job.notion]
+    first, *others = compared_rates(job)
+    rows = " among people with the same true outcome" if others else among(job, first)
     between = (
         "largest difference between two groups" if len(job.groups) > 2 else "difference between the groups"
     )
-    return f"The gap is the {between} in how often the model decides “{wanted}”{among}."
+    return (
+        f"The gap is the {between} in how often the model decides “{job.wanted_name}”{rows}. "
+        "The ratio is the lower of such rates over the higher."
+    )
 
 
 def decision(result: RunResult, model: KeptModel) -> str:
-    """What the model costs against the unconstrained one, and what gap remains, on the held rows."""
+    """What the model costs against the unconstrained one, and what gap remains."""
     held, free = model.held, result.kept(result.unconstrained)
     accuracy, gap = held.balanced_accuracy, held.gap
     alone = f"a balanced accuracy of {percent(accuracy)} and a gap of {points(gap)}"
@@ -55,28 +65,44 @@ def decision(result: RunResult, model: KeptModel) -> str:
     )
 
 
-def verdict(figures: Figures, limit: float) -> Finding:
-    if figures.gap_interval is None:
-        return Finding("warn", "The gap is undefined: these rows do not hold two groups to compare.")
-    low, high = figures.gap_interval
-    evidence = (
-        f"On {count(figures.rows)} rows, the gap lies between {100 * low:.1f} and {points(high)}, with 95% "
-        "confidence."
+def verdict(figures: Figures, job: TrainJob) -> Finding:
+    tone = {"met": "good", "missed": "bad"}.get(figures.verdict or "", "warn")
+    return Finding(tone, figures.verdict_in_words(Limit.of(job)))
+
+
+def widest(figures: Figures) -> str:
+    """Name the two groups and the rate that make the gap."""
+    if not (it := figures.widest):
+        return ""
+    return (
+        f"The gap is in {_RATES[it.rate]}, where “{it.ahead}” gets the wanted outcome "
+        f"{percent(it.ahead_gets)} of the time and “{it.behind}” {percent(it.behind_gets)}."
     )
-    stated = f"limit of {100 * limit:.4g} percentage point{'' if limit == 0.01 else 's'}"
-    if figures.verdict == "met":
-        return Finding("good", f"The {stated} is met. {evidence}")
-    if figures.verdict == "missed":
-        return Finding("bad", f"The {stated} is missed. {evidence}")
-    return Finding(
-        "warn", f"The {stated} is neither confirmed nor ruled out. {evidence} More rows would narrow that."
-    )
+
+
+def star(group: Confusion, rate: RateName | None) -> str:
+    """Mark a rate that is left out of the gap. With None, mark the group if that rate has no column."""
+    if rate is None:
+        return " *" * (not group.compared and not set(group.left_out) & set(SHOWN_RATES))
+    return " *" * (rate in group.left_out)
+
+
+def source_of_figures(result: RunResult) -> str:
+    job = result.job
+    if job.time:
+        return (
+            f"The figures come from the {count(result.rows.held)} rows whose {job.time} is after "
+            f"{job.holdout_after}, which played no part in training or choosing."
+        )
+    if result.rows.held:
+        return "The figures come from held rows, which played no part in training or choosing."
+    return "The figures are estimates for new people, from all rows, corrected for what training memorised."
 
 
 def remarks(result: RunResult, model: KeptModel) -> list[str]:
     applies = {
         "chosen": model.id == result.chosen,
-        "unconstrained": model.id == result.unconstrained,
+        "unconstrained (FedAvg)": model.id == result.unconstrained,
         "not on the front": not model.on_front,
         "no better than chance": not model.useful,
     }

@@ -6,4 +6,6 @@ from evenhand_core.training.result import RunResult, SiteFigures
 
 
 def render_site(result: RunResult, own: SiteFigures) -> str:
-    return render("site.html", job=result.job, own=own, model=result.kept(own.model), words=run_words)
+    return render(
+        "site.html", result=result, job=result.job, own=own, model=result.kept(own.model), words=run_words
+    )

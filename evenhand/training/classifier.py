@@ -82,9 +82,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @shown_to_owner()
     def audit(self, data: Source, *, notion: str | None = None) -> Audit:
         """What `evenhand audit` does on one labelled table."""
-        from evenhand.training.audit import audit_table, under_notion
+        from evenhand.training.audit import audit_table, for_audit
 
-        return audit_table(under_notion(self.model, notion), data, self.read)
+        return audit_table(for_audit(self.model, notion), data, self.read)
 
     def export(self, out: Path | str) -> None:
         """What `evenhand export` does."""

@@ -1,14 +1,16 @@
 """job.toml as people write it: settings, and one list of columns that includes the label and the groups."""
 
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, Self
 
 import tomli_w
+from pydantic import Field, model_validator
 
+from evenhand.training.bands import Bands, band_names
 from evenhand_core.errors import InputError, suggest
 from evenhand_core.options import Option, comma_separated
 from evenhand_core.tables.text import fold, loosely
-from evenhand_core.training.job import InputColumn, Settings, Texts, TrainJob
+from evenhand_core.training.job import DEFAULT_MAX_GAP, InputColumn, Settings, Texts, TrainJob
 
 _HEAD = """\
 # An Evenhand training job. Every participant can read this file, so review the categories
@@ -39,7 +41,10 @@ def spelled(column: InputColumn, value: str) -> str:
 class JobFile(Settings):
     sensitive: Annotated[
         Texts, Option("COLUMN[,COLUMN]", "What makes the groups; several intersect.", parse=comma_separated)
-    ]
+    ] = ()
+    band: Annotated[
+        Bands, Option("COLUMN=40,62", "Make groups from a number, cut at these values. Repeatable.")
+    ] = Field(default_factory=dict)
     advantaged: Annotated[Texts, Option("VALUE", "Compare these groups with everyone else. Repeatable.")] = ()
     ignore: Annotated[
         Texts, Option("COLUMN[,COLUMN]", "Not an input. Repeatable.", parse=comma_separated)
@@ -47,28 +52,55 @@ class JobFile(Settings):
     use_sensitive: Annotated[bool, Option("", "Make the sensitive columns inputs.")] = False
     columns: tuple[InputColumn, ...] = ()
 
+    @model_validator(mode="after")
+    def _has_groups(self) -> Self:
+        if not self.sensitive and not self.band:
+            raise ValueError("say what makes the groups, with sensitive or band")
+        return self
+
+    @property
+    def listed_groups(self) -> list[str]:
+        """The sensitive columns whose own values are the groups, which are those without bands."""
+        return [name for name in self.sensitive if name and loosely(name) not in map(loosely, self.band)]
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that every table must have, whatever the inputs turn out to be."""
+        return [self.label, *self.sensitive, *self.band, *filter(None, [self.person, self.time])]
+
     def resolve(self) -> TrainJob:
+        """Work out the job that participants get: its inputs, groups, outcomes and limit."""
         if not self.columns:
             raise InputError("The job lists no columns. Draft them from a file with `evenhand init`.")
-        label, sensitive = named(self.columns, self.label), [named(self.columns, it) for it in self.sensitive]
-        if label in sensitive:
+        known = [*self.columns, *(InputColumn(name=name, kind="category") for name in self.left_out)]
+        label = named(self.columns, self.label)
+        cuts = {named(known, name).name: cuts for name, cuts in self.band.items()}
+        sensitive = [named(known, name) for name in [*self.sensitive, *self.band]]
+        sensitive = [
+            InputColumn(name=it.name, kind="number", categories=band_names(cuts[it.name]))
+            if it.name in cuts
+            else it
+            for it in dict.fromkeys(sensitive)
+        ]
+        if label.name in (it.name for it in sensitive):
             raise InputError(f"{label.name!r} cannot be both the label and a sensitive column.")
-        dropped = [InputColumn(name=name, kind="category") for name in self.left_out]
-        left_out = self.left_out | {
-            named([*self.columns, *dropped], it).name: "ignored" for it in self.ignore
-        }
+        left_out = self.left_out | {named(known, it).name: "ignored" for it in self.ignore}
         left_out |= {it.name: "sensitive" for it in sensitive if not self.use_sensitive}
+        for name, role in ((self.person, "the person"), (self.time, "the time")):
+            left_out |= {it.name: role for it in known if name and loosely(it.name) == loosely(name)}
         inputs = [it for it in self.columns if it != label and it.name not in left_out]
         if not inputs:
             raise InputError(f"No column is left to learn from. Left out: {describe_left_out(left_out)}.")
         fields = self.model_dump(include=set(Settings.model_fields)) | self._outcomes(label)
         fields |= {
             "left_out": left_out,
-            "sensitive": self._groups(sensitive),
+            "sensitive": [group | {"cuts": cuts.get(group["name"], ())} for group in self._groups(sensitive)],
             "columns": [
                 it if it.kind == "category" else it.model_copy(update={"categories": ()}) for it in inputs
             ],
         }
+        if self.max_gap is None and self.min_ratio is None and self.method != "fedavg":
+            fields["max_gap"] = DEFAULT_MAX_GAP
         return TrainJob.checked(fields, "The job")
 
     def _outcomes(self, label: InputColumn) -> dict[str, Any]:
@@ -114,7 +146,12 @@ def describe_left_out(left_out: dict[str, str]) -> str:
     return ", ".join(f"{name} ({reason})" for name, reason in left_out.items())
 
 
+def lacking_settings(fields: Mapping[str, Any]) -> list[str]:
+    """Name the settings without which a job cannot run. Bands stand in for sensitive columns."""
+    return [key for key in _EXAMPLES if key not in fields and not (key == "sensitive" and "band" in fields)]
+
+
 def job_text(fields: dict[str, Any]) -> str:
     """A job file, with a line to fill in for each required setting that `fields` lacks."""
-    blanks = "".join(f"# {key} = {example}\n" for key, example in _EXAMPLES.items() if key not in fields)
+    blanks = "".join(f"# {key} = {_EXAMPLES[key]}\n" for key in lacking_settings(fields))
     return f"{_HEAD}\n{blanks}{tomli_w.dumps(fields)}"

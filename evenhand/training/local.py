@@ -13,9 +13,10 @@ from evenhand.local.federation import Participant, run_locally, state_of, worksp
 from evenhand.local.process import Launcher
 from evenhand.remote import Progress
 from evenhand.reports.page import prepare
+from evenhand.training.audit import fitted_to, required_columns
 from evenhand.training.jobfile import JobFile
 from evenhand.training.run import Run
-from evenhand.training.schema import draft_schema
+from evenhand.training.schema import Draft, draft_schema
 from evenhand_client.site.policy import SitePolicy
 from evenhand_client.site.records import check_table
 from evenhand_core.errors import InputError
@@ -23,6 +24,7 @@ from evenhand_core.files import state_home
 from evenhand_core.tables import ReadOptions, Table, read_table
 from evenhand_core.tables.text import table_name
 from evenhand_core.training.family import to_bytes
+from evenhand_core.training.holdout import is_later
 from evenhand_core.training.job import MAX_SITES, TrainJob
 from evenhand_core.training.model import Model
 from evenhand_core.training.result import RESULT, Audit
@@ -94,7 +96,7 @@ def _free_workspace(key: str) -> Iterator[Path]:
 def prepare_job(sites: LocalSites, settings: Mapping[str, Any], warn: Callable[[str], None]) -> TrainJob:
     """Read the files and make their job, finding every fault that can be found before training."""
     asked = JobFile.checked(settings, "The job")
-    needed = asked.resolve().needed if asked.columns else [asked.label, *asked.sensitive]
+    needed = asked.resolve().needed if asked.columns else asked.named_columns
     missing = list(dict.fromkeys([*asked.missing, *sites.reading.missing]))
     return job_for(sites.tables(needed, missing), {**settings, "missing": missing}, warn)
 
@@ -103,7 +105,7 @@ def job_for(tables: Sequence[Table], settings: Mapping[str, Any], warn: Callable
     """The job for these sites. Its columns are drafted from the tables unless `settings` list them."""
     asked = JobFile.checked({**settings, "sites": [table.name for table in tables]}, "The job")
     if not asked.columns:
-        draft = draft_schema(tables, asked.label, asked.sensitive, asked.ignore)
+        draft = draft_for(tables, asked)
         asked = asked.model_copy(update={"columns": tuple(draft.columns), "left_out": draft.left_out})
         for warning in draft.warnings:
             warn(warning)
@@ -111,6 +113,17 @@ def job_for(tables: Sequence[Table], settings: Mapping[str, Any], warn: Callable
     for table in tables:
         check_table(table, job)
     return job
+
+
+def draft_for(tables: Sequence[Table], asked: JobFile) -> Draft:
+    """Draft the columns from the training rows alone, so that later rows have no say in the job."""
+    if asked.time:
+        tables = [table.take(~later) for table in tables if not (later := is_later(table, asked)).all()]
+        if not tables:
+            raise InputError(f"No row has a {asked.time} up to {asked.holdout_after}. Move --holdout-after.")
+    return draft_schema(
+        tables, asked.label or None, asked.listed_groups, [*asked.ignore, *filter(None, [asked.person])]
+    )
 
 
 def train_locally(
@@ -142,8 +155,9 @@ def audit_message(model: Model, sites: Sequence[str] = ()) -> Job:
 
 
 def audit_locally(launcher: Launcher, sites: LocalSites, model: Model) -> Audit:
-    job = model.encoding.job
-    for table in sites.tables(job.needed, job.missing):
-        check_table(table, job)
+    tables = sites.tables(required_columns(model), model.encoding.job.missing)
+    model = fitted_to(model, tables)
+    for table in tables:
+        check_table(table, model.encoding.job)
     with sites.run(launcher, audit_message(model, list(sites.files))) as (files, _):
         return Audit.model_validate_json(files[RESULT])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from evenhand_core.errors import InputError, NoFairModelError, suggest
 from evenhand_core.files import write_folder
 from evenhand_core.tables import ReadOptions
+from evenhand_core.training.limit import Limit
 from evenhand_core.training.model import Model, model_file
 from evenhand_core.training.result import RESULT, RunResult
 
@@ -73,13 +74,11 @@ class Run:
     def require_chosen(self) -> None:
         if self.result.chosen:
             return
-        limit, useful = self.result.job.max_gap, [it for it in self.result.models if it.useful]
-        cause = f"No useful model meets the limit of {limit:g}."
-        if any(it.search.gap <= limit for it in self.result.models):
-            cause += " Those within it predict one class, or do no better than chance."
-        if useful:
-            nearest = min(useful, key=lambda it: it.search.gap)
-            cause += f" The nearest has a gap of {nearest.search.gap:.4f}; use it with --model {nearest.id}."
+        nearest, cause = self.result.nearest, f"No useful model meets the limit, {Limit.of(self.result.job)}."
+        if not all(it.useful for it in self.result.models):
+            cause += " Some predict one class, or do no better than chance."
+        if nearest.useful and nearest.held.gap is not None:
+            cause += f" The nearest has a gap of {nearest.held.gap:.4f}; use it with --model {nearest.id}."
         raise NoFairModelError(f"{cause} The front is kept{f' in {self.folder}' if self.folder else ''}.")
 
 

@@ -5,26 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from evenhand_client.site.baselines import Kernels, SiteWeights, oversampled, reweighing
-from evenhand_client.site.records import Part, Records
+from evenhand_client.site.records import EncodedRecords, Records
+from evenhand_client.site.trainer import Trainer
 from evenhand_core.training import Floats
-from evenhand_core.training.cells import HELD, PARTS, TRAINING, VALIDATION
 from evenhand_core.training.encoding import Encoding, knots_from
-from evenhand_core.training.family import LocalStep, family_of
-from evenhand_core.training.metrics import measure
+from evenhand_core.training.metrics import Figures, measure
 from evenhand_core.training.model import Model
+from evenhand_core.training.people import Recurrence
 from evenhand_core.training.questions import read_question
+from evenhand_core.training.questions.base import Question, combined
 from evenhand_core.training.questions.baselines import Deviations, KernelSums, KernelTotals, LocalDeviation
 from evenhand_core.training.questions.describing import Bins, Census, Histograms, Population
 from evenhand_core.training.questions.measuring import (
+    Audited,
     AuditModel,
-    AuditTable,
     Deliver,
-    FittedTables,
-    HeldTables,
     Measure,
+    Measurement,
     Receipts,
     Report,
+    Reported,
 )
 from evenhand_core.training.questions.training import Train, Updates
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
@@ -38,10 +38,22 @@ class Answers:
         self._answerer = _Answerer(records, Encoding(self.job, ()))
 
     def __call__(self, message: SiteQuestion) -> Floats:
+        question = self.read(message)
+        return question.pack(self._answerer.answer(question))
+
+    def read(self, message: SiteQuestion) -> Question[Any]:
         if (knots := knots_from(message.knots)) != self._answerer.encoding.knots:
             self._answerer = _Answerer(self.records, Encoding(self.job, knots))
-        question = read_question(self._answerer.encoding, message)
-        return question.pack(self._answerer.answer(question))
+        return read_question(self._answerer.encoding, message)
+
+    @property
+    def encoded(self) -> EncodedRecords:
+        """The records under the encoding of the last message that was read."""
+        return self._answerer.encoded
+
+    def own_figures(self, copies: Floats) -> Figures:
+        """Measure one model on this site's rows alone, as the run's report does on all sites' rows."""
+        return measure(self.job, self.encoded.reported.tally(copies[None]).of_model(0))
 
 
 class _Answerer:
@@ -49,6 +61,14 @@ class _Answerer:
 
     def __init__(self, records: Records, encoding: Encoding) -> None:
         self.records, self.encoding, self.job = records, encoding, encoding.job
+
+    @cached_property
+    def encoded(self) -> EncodedRecords:
+        return self.records.encoded(self.encoding)
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        return Trainer(self.encoded)
 
     @singledispatchmethod
     def answer(self, question: object) -> Any:
@@ -65,92 +85,56 @@ class _Answerer:
 
     @answer.register
     def _census(self, question: Census) -> Population:
-        training = self._part(TRAINING)
-        first = (training.groups == 0) & (self.job.notion == "face")
+        training, later = self.encoded.training, self.encoded.later
+        first = (training.part.groups == 0) & (self.job.notion == "face")
         return Population(
-            cells=np.stack([self._part(part).census() for part in PARTS]),
-            usage=(training.rows.matrix().T @ np.stack([first, ~first], 1).astype(np.float32)).T,
+            training=training.part.census(),
+            later=later.part.census(),
+            training_recurrence=Recurrence.of(training.keys),
+            later_recurrence=Recurrence.of(later.keys),
+            usage=(training.part.rows.matrix().T @ np.stack([first, ~first], 1).astype(np.float32)).T,
             without_label=np.array(self.records.without_label),
         )
 
     @answer.register
     def _train(self, question: Train) -> Updates:
-        candidates, own = question.candidates, self.records.training_rows(self.encoding)
-        part = self._oversampled if question.oversample else own
-        cell_gains = np.array([it.gains for it in candidates], np.float32)
-        if fairfed := [it.fairfed for it in candidates if it.fairfed is not None]:
-            cell_gains *= reweighing(own.census()).ravel()
-        gains, penalty = cell_gains[:, part.cells], None
-        if agnostic := [it.agnostic for it in candidates if it.agnostic is not None]:
-            gains, penalty = self._kernels.reweighted(gains, agnostic)
-
-        # Adam ignores the loss's scale, so a site's influence must come from its share of the loss's weight.
-        share = np.abs(gains).mean(1, dtype=np.float64) * len(own) / question.federation_rows
-        if question.oversample:
-            share[:] = len(own) / question.federation_rows
-        elif fairfed:
-            share[:] = [self._site_weights.weight(it, len(own) / question.federation_rows) for it in fairfed]
-
-        step = LocalStep(
-            rows=part.rows,
-            gains=gains,
-            learning_rates=np.array([it.learning_rate for it in candidates]),
-            usage=question.usage,
-            federation_rows=question.federation_rows,
-            random=np.random.default_rng([self.job.seed, question.round]),
-            penalty=penalty,
-        )
-        starts = np.stack([it.start for it in candidates])
-        changes = family_of(self.encoding).train_locally(starts, step) - starts
-        weights = share * len(self.job.sites)  # So that fixed-point rounding does not grow with the sites.
-        return Updates(changes * weights[:, None], weights)
+        return self._trainer.updates(question)
 
     @answer.register
-    def _measure(self, question: Measure) -> FittedTables:
-        return FittedTables(*(self._part(part).tables(question.weights) for part in (TRAINING, VALIDATION)))
+    def _measure(self, question: Measure) -> Measurement:
+        return self.encoded.training.measurement(question.copies)
 
     @answer.register
-    def _report(self, question: Report) -> HeldTables:
-        tables = self._part(HELD).tables(question.weights)
-        own, rows = [measure(self.job, table) for table in tables], len(self._part(HELD))
+    def _report(self, question: Report) -> Reported:
+        tally, rows = self.encoded.reported.tally(question.copies), len(self.encoded.reported.part)
+        own = [measure(self.job, tally.of_model(line)) for line in range(len(question.copies))]
         accuracy = np.array([it.balanced_accuracy for it in own], float)
         gap = np.array([it.discrimination for it in own], float)
-        return HeldTables(
-            tables,
+        return Reported(
+            tally,
             weighted_accuracy=rows * np.nan_to_num(accuracy),
             rows_with_accuracy=rows * np.isfinite(accuracy),
             weighted_gap=rows * np.nan_to_num(gap),
             rows_with_gap=rows * np.isfinite(gap),
+            sites_that_miss=np.array([it.verdict == "missed" for it in own], int),
         )
 
     @answer.register
-    def _audit(self, question: AuditModel) -> AuditTable:
-        table = self.records.audit(Model(self.encoding, question.weights[0]))
-        return AuditTable(table, np.array(self.records.without_label))
+    def _audit(self, question: AuditModel) -> Audited:
+        return self.records.audit(Model(self.encoding, question.weights))
 
     @answer.register
     def _kernel_totals(self, question: KernelTotals) -> KernelSums:
-        return self._kernels.totals(question)
+        halves = (
+            kernels.totals(question.copies[:, half], question)
+            for half, kernels in enumerate(self._trainer.kernels)
+        )
+        return combined(np.add, *halves)
 
     @answer.register
     def _local_deviation(self, question: LocalDeviation) -> Deviations:
-        return Deviations(np.array([self._site_weights.deviation(model) for model in question.models]))
+        return Deviations(np.array([self._trainer.site_weights.deviation(it) for it in question.models]))
 
     @answer.register
     def _deliver(self, question: Deliver) -> Receipts:
         return Receipts(np.array(1))
-
-    def _part(self, part: int) -> Part:
-        return self.records.part(self.encoding, part)
-
-    @cached_property
-    def _kernels(self) -> Kernels:
-        return Kernels(self._part(TRAINING))
-
-    @cached_property
-    def _site_weights(self) -> SiteWeights:
-        return SiteWeights(self._part(TRAINING))
-
-    @cached_property
-    def _oversampled(self) -> Part:
-        return oversampled(self.records.training_rows(self.encoding))

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evenhand_client.site.records import Part
+from evenhand_client.site.records import Part, Sample
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import UNLISTED
 from evenhand_core.training.encoding import BLOCK, MISSING_SLOT, Rows, between_knots
 from evenhand_core.training.family import Penalty, family_of
 from evenhand_core.training.metrics import measure
+from evenhand_core.training.questions.base import copies_from
 from evenhand_core.training.questions.baselines import KERNELS, KernelSums, KernelTotals
 from evenhand_proto.v1 import questions_pb2 as pb
 
@@ -75,9 +76,9 @@ class Kernels:
         groups = self._part.groups
         return np.where(groups < 2, (groups == 0) - share, 0).astype(np.float32)
 
-    def totals(self, question: KernelTotals) -> KernelSums:
+    def totals(self, weights: Floats, question: KernelTotals) -> KernelSums:
         logits, gains = (
-            self._part.logits(question.weights),
+            family_of(question.encoding).logits(weights, self._part.rows),
             question.gains.astype(np.float32)[self._part.cells],
         )
         losses = np.abs(gains) * np.logaddexp(0, -np.sign(gains) * logits)
@@ -112,14 +113,14 @@ def reweighing(census: Ints) -> Floats:
 class SiteWeights:
     """FairFed's weight for this site. It is worked out from the rounds so far, so a restart loses nothing."""
 
-    def __init__(self, part: Part) -> None:
-        self._part = part
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
         self._deviations: dict[bytes, float] = {}
 
     def deviation(self, model: pb.LocalDeviation.Model) -> float:
         if model.weights not in self._deviations:
-            weights = family_of(self._part.encoding).stack_from(model.weights)
-            own = measure(self._part.job, self._part.tables(weights)[0])
+            copies = copies_from(self._sample.part.encoding, model.weights)
+            own = measure(self._sample.part.job, self._sample.tally(copies).of_model(0))
             gap = own.discrimination
             self._deviations[model.weights] = abs(
                 model.accuracy - (own.accuracy or 0) if gap is None else model.gap - gap

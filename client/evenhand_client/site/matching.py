@@ -15,31 +15,32 @@ CALIPER = 0.2  # In standard deviations of the logit.
 REUSE = 5  # A row may be the match of this many, times the ratio of the groups' sizes.
 
 
-def matched_outcomes(rows: Rows, groups: Ints, labels: Ints, first_held: int, seed: int) -> Ints:
+def matched_outcomes(rows: Rows, groups: Ints, labels: Ints, first_later: int, seed: int) -> Ints:
     """Shape (2, rows): the label of each row's peer in the other group, or `UNMATCHED`.
 
     The first line has the nearest neighbour, and FACE is measured on it. The second has another one close
     by, for the loss: a network that trained on the first would close the gap by memorising it.
-    Held rows match among themselves, so that none of their labels reaches training.
+    Later rows match among themselves, so that nothing of theirs reaches training.
     """
     outcomes, known = np.full((2, len(groups)), UNMATCHED), np.flatnonzero(groups < 2)
-    if len(np.unique(groups[known])) < 2:
+    earlier = known[known < first_later]
+    if len(np.unique(groups[earlier])) < 2:
         return outcomes
-    inputs, random = rows.matrix(), np.random.default_rng(seed)
+    inputs = rows.matrix()
     model = LogisticRegression(C=0.3, class_weight="balanced", max_iter=500, tol=1e-3)
-    logits = model.fit(inputs[known], groups[known]).decision_function(inputs)
-    caliper = CALIPER * logits[known].std() + 1e-5
+    logits = model.fit(inputs[earlier], groups[earlier]).decision_function(inputs)
+    caliper = CALIPER * logits[earlier].std() + 1e-5
     supported = known[np.abs(logits[known]) <= SUPPORT]
-    pools = (supported[supported < first_held], supported[supported >= first_held])
-    for line, blur in zip(outcomes, (1e-6, caliper / 4), strict=True):  # Even the first must break ties.
-        scores = random.normal(logits, blur)
+    pools = (supported[supported < first_later], supported[supported >= first_later])
+    for number, blur in enumerate((1e-6, caliper / 4)):  # Even the first must break ties.
+        scores = np.random.default_rng([seed, number]).normal(logits, blur)
         for pool, group in product(pools, (0, 1)):
             own, others = pool[groups[pool] == group], pool[groups[pool] != group]
             if len(own) and len(others):
                 matches = nearest(
                     scores[own], scores[others], caliper, REUSE * math.ceil(len(own) / len(others))
                 )
-                line[own[matches >= 0]] = labels[others[matches[matches >= 0]]]
+                outcomes[number, own[matches >= 0]] = labels[others[matches[matches >= 0]]]
     return outcomes
 
 

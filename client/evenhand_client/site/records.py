@@ -1,35 +1,33 @@
-"""A site's rows for one job: labelled, grouped, and dealt into training, validation and held parts."""
+"""A site's rows for one job: labelled, grouped, and dealt by person into two halves and the later rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from evenhand_client.site.people import half_of, person_keys
+from evenhand_client.site.tallying import Tallier
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
 from evenhand_core.training import Floats, Ints
-from evenhand_core.training.cells import (
-    HELD,
-    NO_LABEL,
-    PARTS,
-    UNMATCHED,
-    census_shape,
-    groups_of,
-    labels_of,
-    tally,
-)
+from evenhand_core.training.cells import NO_LABEL, UNMATCHED, census_of, census_shape, groups_of, labels_of
 from evenhand_core.training.encoding import Encoding, Rows, numeric_columns, numeric_values
 from evenhand_core.training.family import family_of
+from evenhand_core.training.halves import UNSEEN, Scored, uncorrected
+from evenhand_core.training.holdout import is_later
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.model import Model
+from evenhand_core.training.people import Keys, Recurrence
+from evenhand_core.training.questions.measuring import Audited, Measurement
+from evenhand_core.training.rates import Tally
 
-VALIDATION_SHARE, HELD_SHARE = 0.08, 0.10
 _AUDIT_ROWS = 1 << 16
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
 class Part:
+    """Some encoded rows."""
+
     encoding: Encoding
     rows: Rows
     cells: Ints
@@ -54,83 +52,127 @@ class Part:
         return np.unravel_index(self.cells, census_shape(self.job))[1]
 
     def census(self) -> Ints:
-        return np.asarray(tally(self.job, self.cells, np.zeros((1, len(self)), bool))[0].sum(-1))
+        return census_of(self.job, self.cells)
 
-    def logits(self, weights: Floats) -> Floats:
-        return family_of(self.encoding).logits(weights, self.rows)
 
-    def tables(self, weights: Floats) -> Ints:
-        return tally(self.job, self.cells, family_of(self.encoding).decisions(weights, self.rows))
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows on which models are measured."""
+
+    part: Part
+    keys: Keys
+    seen_by: Ints
+    """For each row, the copy that trained on its person, or `UNSEEN`."""
+
+    @cached_property
+    def _tallier(self) -> Tallier:
+        return Tallier(self.part.job, self.part.cells, self.keys)
+
+    def tally(self, copies: Floats) -> Tally:
+        """Estimate how each model would decide on new people like these."""
+        return self._tallier(self._scored(copies).estimates())
+
+    def measurement(self, copies: Floats) -> Measurement:
+        """Estimate that, and each model's loss on them."""
+        scored, losses = self._scored(copies), Tally.zeros(self.part.job, len(copies)).table
+        if_negative = scored.corrected(
+            lambda logits: np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+        )
+        if_positive = if_negative - scored.corrected(lambda logits: logits)
+        for target, by_model in enumerate((if_negative, if_positive)):
+            for table, by_row in zip(losses, by_model, strict=True):
+                table[..., target].flat = np.bincount(self.part.cells, by_row, table.size // 2)
+        return Measurement(self._tallier(scored.estimates()), losses)
+
+    def _scored(self, copies: Floats) -> Scored:
+        return Scored.of(family_of(self.part.encoding), copies, self.part.rows, self.seen_by)
 
 
 def check_table(table: Table, job: TrainJob) -> tuple[Ints, Ints]:
-    """Each row's label and group, once it is certain that the job can read every cell it needs."""
+    """Return each row's label and group, once it is certain that the job can read every cell it needs."""
     labels = labels_of(table, job)
     if (labels == NO_LABEL).all():
         raise InputError(f"{table.name} has no row with a value in {job.label!r}.")
     for column in numeric_columns(job):
         numeric_values(table, column)
+    is_later(table, job)
     return labels, groups_of(table, job)
 
 
 class Records:
-    """The labelled rows, ordered by part."""
+    """The labelled rows, in the order: first half, second half, later rows."""
 
     def __init__(self, table: Table, job: TrainJob) -> None:
         labels, groups = check_table(table, job)
-        kept = np.flatnonzero(labels != NO_LABEL)
-        parts = _deal(2 * groups[kept] + labels[kept], job.seed)
-        order = kept[np.argsort(parts, kind="stable")]
-        self.job, self.without_label = job, table.rows - len(kept)
-        self._table, self._labels, self._groups = table.take(order), labels[order], groups[order]
-        self._bounds = np.searchsorted(np.sort(parts), range(len(PARTS) + 1)).tolist()
-        self._encoded: tuple[Encoding, list[Part]] | None = None
+        later, keys = is_later(table, job), np.zeros(table.rows, np.uint64)
+        for rows in ((labels != NO_LABEL) & ~later, (labels != NO_LABEL) & later):
+            if rows.any():  # Apart, so that later rows have no say in how the others are dealt.
+                keys[rows] = person_keys(
+                    table if rows.all() else table.take(rows), job, labels[rows], groups[rows]
+                )
+        parts = np.select([labels == NO_LABEL, later], [3, 2], half_of(keys))
+        first, second, last, unlabelled = np.bincount(parts, minlength=4).tolist()
+        order = np.argsort(parts, kind="stable")[: first + second + last]
+        self.job, self.without_label = job, unlabelled
+        self._table, self._labels, self._groups, self._keys = (
+            table.take(order),
+            labels[order],
+            groups[order],
+            keys[order],
+        )
+        self._halves = slice(first), slice(first, first + second)
+        self._training, self._later = slice(first + second), slice(first + second, None)
 
     @cached_property
     def sorted_values(self) -> list[Floats]:
         """The training rows' values in each numeric column, rising, without the missing ones."""
         columns = (
-            numeric_values(self._table, column)[: self._bounds[1]] for column in numeric_columns(self.job)
+            numeric_values(self._table, column)[self._training] for column in numeric_columns(self.job)
         )
         return [np.sort(values[~np.isnan(values)]) for values in columns]
 
-    def _cells(self, matched: Ints | int = UNMATCHED) -> Ints:
-        return np.asarray(np.ravel_multi_index((self._groups, self._labels, matched), census_shape(self.job)))
+    def encoded(self, encoding: Encoding) -> "EncodedRecords":
+        rows = encoding.encode(self._table)
+        measured, for_loss = (Part(encoding, rows, cells) for cells in self._cells(rows))
+        seen = np.isin(self._keys, self._keys[self._training])
+        seen[self._later] &= self.job.person is not None
+        seen_by = np.where(seen, half_of(self._keys), UNSEEN)
+        training, later = (
+            Sample(measured[it], self._keys[it], seen_by[it]) for it in (self._training, self._later)
+        )
+        return EncodedRecords((for_loss[self._halves[0]], for_loss[self._halves[1]]), training, later)
 
-    def _parts(self, encoding: Encoding) -> list[Part]:
-        """Every row as it is measured, and as the loss sees it. Only under FACE do they differ."""
-        if self._encoded is None or self._encoded[0].knots != encoding.knots:
-            rows, job = encoding.encode(self._table), self.job
-            lines = [self._cells()]
-            if job.notion == "face":
-                from evenhand_client.site.matching import matched_outcomes
-
-                matched = matched_outcomes(rows, self._groups, self._labels, self._bounds[HELD], job.seed)
-                lines = list(map(self._cells, matched))
-            self._encoded = (encoding, [Part(encoding, rows, cells) for cells in lines])
-        return self._encoded[1]
-
-    def audit(self, model: Model) -> Ints:
-        """The model's table of counts on every row, decided exactly as `predict` decides."""
+    def audit(self, model: Model) -> Audited:
+        """Tally the model on every row, decided exactly as `predict` decides."""
         batches = np.array_split(np.arange(self._table.rows), self._table.rows // _AUDIT_ROWS + 1)
         decisions = np.concatenate(
             [model.outputs(model.encode(self._table.take(it))).decisions for it in batches]
         )
         # Only matching needs all the rows encoded at once.
-        cells = self._parts(model.encoding)[0].cells if self.job.notion == "face" else self._cells()
-        return np.asarray(tally(self.job, cells, decisions[None])[0])
+        cells, _ = self._cells(model.encoding.encode(self._table) if self.job.notion == "face" else None)
+        stack = Tallier(self.job, cells, self._keys)(uncorrected(decisions[None]))
+        return Audited(stack.of_model(0), Recurrence.of(self._keys), np.array(self.without_label))
 
-    def part(self, encoding: Encoding, part: int) -> Part:
-        return self._parts(encoding)[0][self._bounds[part] : self._bounds[part + 1]]
+    def _cells(self, rows: Rows | None) -> list[Ints]:
+        """Return each row's cell as it is measured, and as the loss sees it, which differs under FACE."""
+        matched: Ints = np.full((2, 1), UNMATCHED)
+        if rows is not None and self.job.notion == "face":
+            from evenhand_client.site.matching import matched_outcomes
 
-    def training_rows(self, encoding: Encoding) -> Part:
-        """Return the training rows as the loss sees them."""
-        return self._parts(encoding)[-1][: self._bounds[1]]
+            matched = matched_outcomes(rows, self._groups, self._labels, self._later.start, self.job.seed)
+        shape = census_shape(self.job)
+        return [np.asarray(np.ravel_multi_index((self._groups, self._labels, it), shape)) for it in matched]
 
 
-def _deal(strata: Ints, seed: int) -> Ints:
-    """Each row's part. Steps of the golden ratio give every stratum nearly its exact share of each."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(strata)), strata))
-    draws = np.empty(len(strata))
-    draws[order] = np.arange(len(strata)) * _GOLDEN % 1
-    return np.digitize(draws, [1 - HELD_SHARE - VALIDATION_SHARE, 1 - HELD_SHARE])
+@dataclass(frozen=True, eq=False)
+class EncodedRecords:
+    halves: tuple[Part, Part]
+    """What each copy of a model trains on."""
+    training: Sample
+    """Both halves."""
+    later: Sample
+
+    @property
+    def reported(self) -> Sample:
+        """The rows behind a run's figures."""
+        return self.later if self.training.part.job.time else self.training

@@ -23,13 +23,13 @@ from evenhand_core.service.link import Link
 from evenhand_core.service.logs import audit, log, shareable
 from evenhand_core.service.sums import SumsLink
 from evenhand_core.service.versions import require_protocol
-from evenhand_core.training.cells import HELD
+from evenhand_core.training.halves import shipped
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.metrics import measure
-from evenhand_core.training.model import model_file
+from evenhand_core.training.model import Model, model_file
+from evenhand_core.training.questions.measuring import Deliver
 from evenhand_core.training.result import RESULT, RunResult, SiteFigures
 from evenhand_proto.v1.documents_pb2 import Document
-from evenhand_proto.v1.questions_pb2 import Deliver, SiteQuestion
+from evenhand_proto.v1.questions_pb2 import SiteQuestion
 from evenhand_proto.v1.sums_pb2 import Envelope, Step
 
 Page = Callable[[RunResult, SiteFigures], str]
@@ -87,8 +87,8 @@ class Site:
         if earlier := self._memory.sent(binding):
             return earlier
         trustee, loaded = confirmed_trustee(self._kit), self._load(step.id.run, question, policy)
-        if question.HasField("deliver"):
-            self._receive(step.id.run, question.deliver, loaded.answers.records)
+        if isinstance(delivery := loaded.answers.read(question), Deliver):
+            self._receive(step.id.run, delivery, loaded.answers)
         envelope, words = shares.share(loaded.answers(question), binding, self._key, trustee)
         self._memory.save(binding, cohort, loaded.fingerprint, envelope, words.data)
         return envelope, words.data
@@ -123,21 +123,15 @@ class Site:
             loaded = self._loaded = _Loaded(run, job.to_message(), content.digest(), Answers(records))
         return loaded
 
-    def _receive(self, run: str, delivery: Deliver, records: Records) -> None:
+    def _receive(self, run: str, delivery: Deliver, answers: Answers) -> None:
         folder = self._state / "results" / run
         if folder.exists():
             return
         result, files = RunResult.model_validate_json(delivery.result), {RESULT: delivery.result}
-        if result.chosen:
-            model = result.model(result.chosen, delivery.model)
-            held = records.part(model.encoding, HELD)
-            own = SiteFigures(
-                site=self._kit.name,
-                model=model.id,
-                all_rows=measure(records.job, records.audit(model)),
-                held=measure(records.job, held.tables(model.weights[None])[0]),
-            )
-            files[model_file(model.id)] = delivery.model
+        if delivery.copies is not None:
+            model = Model(delivery.encoding, shipped(delivery.copies))
+            own = SiteFigures(site=self._kit.name, model=model.id, held=answers.own_figures(delivery.copies))
+            files[model_file(model.id)] = model.serialised()
             files["site.json"] = own.model_dump_json(indent=1).encode()
             files["site.html"] = self._page(result, own).encode()
         write_folder(folder, files)

@@ -10,13 +10,12 @@ import numpy as np
 
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table, fold
-from evenhand_core.training import Ints, Mask
+from evenhand_core.training import Ints
 from evenhand_core.training.encoding import index_in
-from evenhand_core.training.job import TrainJob
+from evenhand_core.training.job import SensitiveColumn, TrainJob
 
 UNLISTED, BLANK = -2, -1
 UNMATCHED = 2
-TRAINING, VALIDATION, HELD = PARTS = range(3)
 NO_LABEL = -1
 
 
@@ -48,13 +47,12 @@ def groups_of(table: Table, job: TrainJob) -> Ints:
     for column in job.sensitive:
         if job.has_advantaged and not column.advantaged:
             continue
-        cells = table.column(column.name)
-        places = index_in(cells, column.values, unlisted=UNLISTED, missing=BLANK)
+        places = _places(table, column)
         if (places == UNLISTED).sum() > max(table.rows / 5, 20) or (places == UNLISTED).all():
             raise InputError(
                 f"Many rows of {table.name} have a {column.name!r} that is none of "
                 f"{', '.join(column.values)}. Respell them, or add their values to the job.",
-                private=f"One is {cells.text()[np.argmax(places == UNLISTED)]!r}.",
+                private=f"One is {table.column(column.name).text()[np.argmax(places == UNLISTED)]!r}.",
             )
         blank |= places == BLANK
         if job.has_advantaged:
@@ -69,8 +67,15 @@ def groups_of(table: Table, job: TrainJob) -> Ints:
     return np.select([blank, unlisted], [axis + BLANK, axis + UNLISTED], groups)
 
 
-def tally(job: TrainJob, cells: Ints, decisions: Mask) -> Ints:
-    """One table for each model. `cells` are flat indices into a census; `decisions` is (models, rows)."""
-    shape, doubled = table_shape(job), 2 * cells
-    counts = [np.bincount(doubled + decided, minlength=math.prod(shape)) for decided in decisions]
-    return np.reshape(counts, (len(decisions), *shape))
+def census_of(job: TrainJob, cells: Ints) -> Ints:
+    """Count rows, given each one's flat index into the census."""
+    return np.bincount(cells, minlength=math.prod(census_shape(job))).reshape(census_shape(job))
+
+
+def _places(table: Table, column: SensitiveColumn) -> Ints:
+    """Return each row's index among the column's values, or `UNLISTED` or `BLANK`."""
+    cells = table.column(column.name)
+    if not column.cuts:
+        return index_in(cells, column.values, unlisted=UNLISTED, missing=BLANK)
+    numbers = cells.numbers()
+    return np.where(np.isnan(numbers), BLANK, np.digitize(numbers, column.cuts))

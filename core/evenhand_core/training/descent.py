@@ -12,9 +12,9 @@ from evenhand_core.training import Floats, Ints
 from evenhand_core.training.encoding import Rows
 from evenhand_core.training.family import LocalStep, sigmoid
 
-STEPS = 24  # The same at every site, so that a large one moves the model no further than its weight.
+STEPS = 12  # The same at every site, so that a large one moves the model no further than its weight.
 SMALLEST_BATCH, LARGEST_BATCH = 64, 2048
-_MOMENTUM, _MEMORY = 0.8, 0.99
+_MOMENTUM, _MEMORY = 0.6, 0.99
 # Adam leaves smaller gradients small. Otherwise each site that lacks a rare category would erase its
 # weights at full speed, on the prior's gradient alone.
 _FLOOR = 1e-3

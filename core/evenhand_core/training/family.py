@@ -33,9 +33,12 @@ class LocalStep:
     gains: Floats
     """Shape (candidates, rows): what deciding "positive" gains on each row."""
     learning_rates: Floats
+    prior_scales: Floats
+    """For each candidate, the strength of the family's prior as a multiple of its usual one."""
     usage: Floats
-    """The federation's total weight in each numeric slot."""
-    federation_rows: int
+    """How many of the federation's people stand behind each numeric slot."""
+    federation_people: float
+    """How many independent people the federation's rows are worth. A prior should fade as they grow."""
     random: np.random.Generator
     penalty: Penalty | None = None
 
@@ -92,9 +95,6 @@ class Family(Protocol):
             start += math.prod(shape)
         return views
 
-    def decisions(self, weights: Floats, rows: Rows) -> Mask:
-        return self.logits(weights, rows) > THRESHOLD
-
     def stack_from(self, content: bytes) -> Floats:
         """Read and check the bytes of `to_bytes`."""
         if not content or len(content) % (4 * self.size):
@@ -109,6 +109,10 @@ def family_of(encoding: Encoding) -> Family:
     """Return the family that the job names."""
     family: Family = resolve_name(FAMILIES[encoding.job.family])(encoding)
     return family
+
+
+def decide(logits: Floats) -> Mask:
+    return logits > THRESHOLD
 
 
 def to_bytes(weights: Floats) -> bytes:

@@ -1,6 +1,8 @@
 """A training job: the public schema and the settings. Every participant may read all of it."""
 
 import math
+from contextlib import suppress
+from datetime import datetime
 from itertools import pairwise, product
 from typing import Annotated, Literal, Self, get_args
 
@@ -15,6 +17,7 @@ MAX_COLUMNS = 500
 MAX_CATEGORIES = 10_000
 MAX_GROUPS = 64
 MAX_SITES = 1_000
+DEFAULT_MAX_GAP = 0.01
 FAMILIES = {"network": "evenhand_core.training.network:Network"}
 """Each model family's name, and where its class is."""
 
@@ -29,6 +32,23 @@ def _known_family(name: str) -> str:
     if name not in FAMILIES:
         raise ValueError(f"there is no family {name!r}. {suggest(name, FAMILIES)}")
     return name
+
+
+def moment_in(text: str) -> float | datetime:
+    """Read `holdout_after`, which is a number, or a date with or without a time."""
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    with suppress(ValueError):
+        return datetime.fromisoformat(text.strip())
+    raise ValueError(f"{text!r} is neither a number nor a date written like 2023-12-31")
+
+
+def _as_moment(value: object) -> str | None:
+    if value is None:
+        return None
+    moment_in(str(value))
+    return str(value)
 
 
 Method = Literal["fairtrade", "fedavg", "ff-smote", "agnostic-fair", "fedfb", "fairfed"]
@@ -63,11 +83,17 @@ class SensitiveColumn(Document):
     values: tuple[Text, ...] = Field(min_length=1)
     advantaged: tuple[Text, ...] = ()
     """If any column has these, the groups are the rows that match in every such column, and the rest."""
+    cuts: tuple[float, ...] = ()
+    """For a number: where each band but the first begins. The values are then the bands' names."""
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         if repeated := _repeated(self.values):
             raise ValueError(f"{self.name} lists {repeated[0]!r} twice")
+        if self.cuts and (
+            len(self.values) != len(self.cuts) + 1 or list(self.cuts) != sorted(set(self.cuts))
+        ):
+            raise ValueError(f"the cuts of {self.name} must rise, and each band needs a name")
         if strangers := set(map(fold, self.advantaged)) - set(map(fold, self.values)):
             raise ValueError(
                 f"the advantaged value {strangers.pop()!r} is not among the values of {self.name}"
@@ -95,7 +121,25 @@ class Settings(Document):
     notion: Annotated[
         NotionName, BeforeValidator(_as_typed), Option("NAME", ", ".join(get_args(NotionName)))
     ] = "demographic-parity"
-    max_gap: Annotated[float, Field(gt=0, le=1), Option("X", "The largest gap you accept.")] = 0.01
+    max_gap: Annotated[
+        float | None,
+        Field(gt=0, le=1),
+        Option("X", f"The largest gap you accept.  [default: {DEFAULT_MAX_GAP}, or none with --min-ratio]"),
+    ] = None
+    min_ratio: Annotated[
+        float | None,
+        Field(gt=0, lt=1),
+        Option("X", "The least ratio of two groups' rates: 0.8 is four fifths."),
+    ] = None
+    person: Annotated[str | None, Option("COLUMN", "Who each row is about, where people have several.")] = (
+        None
+    )
+    time: Annotated[str | None, Option("COLUMN", "When each row arose, for --holdout-after.")] = None
+    holdout_after: Annotated[
+        str | None,
+        BeforeValidator(_as_moment),
+        Option("VALUE", "Report on the later rows, and train on the rest."),
+    ] = None
     cost_ratio: Annotated[
         float | None, Field(ge=1e-3, le=1e3), Option("X", "The cost of a missed positive, in false alarms.")
     ] = None
@@ -112,6 +156,12 @@ class Settings(Document):
     left_out: dict[str, str] = Field(default_factory=dict)
     """Columns that are not inputs, each with the reason. For the reader only."""
 
+    @model_validator(mode="after")
+    def _has_a_whole_holdout(self) -> Self:
+        if (self.time is None) != (self.holdout_after is None):
+            raise ValueError("give --time and --holdout-after together")
+        return self
+
 
 class TrainJob(Settings):
     negative: tuple[Text, ...] = Field(min_length=1)
@@ -123,8 +173,9 @@ class TrainJob(Settings):
         labels = [self.positive, *self.negative]
         for names in (
             labels,
-            [self.label, *(column.name for column in self.columns)],
-            [self.label, *(column.name for column in self.sensitive)],
+            [self.label, *filter(None, [self.person]), *(column.name for column in self.columns)],
+            [self.label, *filter(None, [self.person]), *(column.name for column in self.sensitive)],
+            [self.label, *filter(None, [self.person, self.time])],
         ):
             if repeated := _repeated(names):
                 raise ValueError(f"{repeated[0]!r} is given twice, or in two roles")
@@ -174,10 +225,15 @@ class TrainJob(Settings):
         return int(self.favorable is None or fold(self.favorable) == fold(self.positive))
 
     @property
+    def wanted_name(self) -> str:
+        return self.favorable or self.positive
+
+    @property
     def inputs(self) -> list[str]:
         return [column.name for column in self.columns]
 
     @property
     def needed(self) -> list[str]:
         """Every column that the job reads."""
-        return list(dict.fromkeys([self.label, *(column.name for column in self.sensitive), *self.inputs]))
+        roles = [self.label, *(column.name for column in self.sensitive), self.person, self.time]
+        return list(dict.fromkeys([*filter(None, roles), *self.inputs]))

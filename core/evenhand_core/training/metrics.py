@@ -1,18 +1,18 @@
-"""Figures with 95% intervals, from one table of counts. A rate with no rows behind it is None, never 0."""
+"""A model's figures with 95% intervals, from one tally. A rate with no rows behind it is None, never 0."""
 
 import math
-from statistics import NormalDist
-from typing import Literal
 
 import numpy as np
 
 from evenhand_core.documents import Document
-from evenhand_core.training import Floats, Ints, Mask, notions
+from evenhand_core.training import Ints
 from evenhand_core.training.cells import BLANK, UNLISTED
 from evenhand_core.training.job import TrainJob
+from evenhand_core.training.limit import Disparity, Interval, Limit, Verdict
+from evenhand_core.training.notions import RateName, compared_rates
+from evenhand_core.training.rates import Rates, Tally, rates_of
 
-Verdict = Literal["met", "missed", "inconclusive"]
-Interval = tuple[float, float]
+_ROOM_TO_LAND = 1.25  # With only just enough rows, nothing but a gap of exactly zero is confirmed.
 
 
 class Confusion(Document):
@@ -26,7 +26,20 @@ class Confusion(Document):
     true_positive_rate: float | None
     false_positive_rate: float | None
     compared: bool
-    """Whether all of this group's rates count towards the gap. If not, it is too small."""
+    """Whether all of this group's rates under the notion count in the gap."""
+    left_out: tuple[RateName, ...] = ()
+    """Those that do not, for want of rows."""
+
+
+class Widest(Document):
+    """The two groups and the rate that make the gap."""
+
+    rate: RateName
+    ahead: str
+    behind: str
+    ahead_gets: float
+    """How often that group gets the wanted outcome, among the rate's rows."""
+    behind_gets: float
 
 
 class Figures(Document):
@@ -35,13 +48,18 @@ class Figures(Document):
     balanced_accuracy: float | None
     balanced_accuracy_interval: Interval | None
     gap: float | None
-    """Under the job's notion, between the compared groups."""
+    """Under the job's notion, between the compared rates."""
     gap_interval: Interval | None
     gap_of_all_groups: float | None
     signed_gap: float | None
     """With two groups: the first one's rate of the wanted outcome, less the second one's."""
-    verdict: Verdict
-    """Whether the gap's interval lies within the job's limit, beyond it, or across it."""
+    ratio: float | None = None
+    """The least ratio of two of the compared rates, as in the four-fifths rule."""
+    ratio_interval: Interval | None = None
+    widest: Widest | None = None
+    verdict: Verdict | None
+    rows_to_confirm: int | None = None
+    """About how many rows like these could confirm the limit, where these are too few."""
     face_equation_3: float | None = None
     groups: tuple[Confusion, ...]
     rows_with_blank_group: int
@@ -52,47 +70,75 @@ class Figures(Document):
         """The paper's disc_score: the gap, with its sign where it has one."""
         return self.gap if self.signed_gap is None else self.signed_gap
 
-
-def class_rates(table: Ints) -> Floats:
-    """The true-negative and true-positive rates. NaN for a class with no rows."""
-    confusion = table.sum((0, 2))
-    with np.errstate(invalid="ignore"):
-        return np.asarray(confusion.diagonal() / confusion.sum(1))
+    def verdict_in_words(self, limit: Limit) -> str:
+        return limit.in_words(self.verdict, self.gap_interval, self.ratio_interval, self.rows_to_confirm)
 
 
-def measure(job: TrainJob, table: Ints, compared: Mask | None = None) -> Figures:
-    """`compared` fixes which rates make up the gap; by default, those with enough rows in this table."""
-    census, confusion = table.sum(-1), table.sum((0, 2))
-    compared = notions.comparable(job, census) if compared is None else compared
-    rates, behind = notions.rates(job, table), notions.rows_behind(job, census)
-    gap = notions.gap(rates, compared)
-    interval = None if gap is None else _gap_interval(rates, behind, compared & (behind > 0))
-    differences = rates[:, 0] - rates[:, 1]
-    balanced = class_rates(table)
-    return Figures(
-        rows=int(table.sum()),
-        accuracy=_ratio(confusion.trace(), table.sum()),
-        balanced_accuracy=None if np.isnan(balanced).any() else balanced.mean(),
-        balanced_accuracy_interval=None
-        if np.isnan(balanced).any()
-        else _mean_interval(balanced, confusion.sum(1)),
-        gap=gap,
-        gap_interval=interval,
-        gap_of_all_groups=notions.gap(rates, np.ones_like(compared)),
-        signed_gap=max(differences, key=abs) if gap is not None and len(job.groups) == 2 else None,
-        verdict=_verdict(interval, job.max_gap),
+def measure(job: TrainJob, tally: Tally, overlap: float = 1) -> Figures:
+    """Work out every figure. `overlap` is as for `rates_of`."""
+    table, (rates, classes), limit = tally.counts(), rates_of(job, tally, overlap), Limit.of(job)
+    disparity, names, rows = Disparity.of(rates), list(compared_rates(job)), int(table.sum())
+    verdict, accuracy_interval = limit.verdict(disparity), balanced_accuracy_interval(classes)
+    defined = [event[~np.isnan(event)] for event in rates.values]
+    left_out = [
+        [name for name, counts in zip(names, it, strict=True) if not counts] for it in rates.compared.T
+    ]
+    figures = Figures(
+        rows=rows,
+        accuracy=_share(table.sum((0, 2)).trace(), rows),
+        balanced_accuracy=classes.values.mean() if accuracy_interval else None,
+        balanced_accuracy_interval=accuracy_interval,
+        gap=None,
+        gap_interval=None,
+        gap_of_all_groups=max(map(np.ptp, defined)) if min(map(len, defined)) >= 2 else None,
+        signed_gap=None,
+        verdict=verdict,
+        rows_to_confirm=_rows_to_confirm(limit, rates, rows) if verdict == "inconclusive" else None,
         face_equation_3=_equation_3(table) if job.notion == "face" else None,
-        groups=tuple(map(_confusion, job.groups, table.sum(2), np.asarray(compared.all(0)))),
+        groups=tuple(map(_confusion, job.groups, table.sum(2), left_out)),
         rows_with_blank_group=int(table[BLANK].sum()),
         rows_with_unlisted_group=int(table[UNLISTED].sum()),
     )
+    return figures.model_copy(update=_disparity_figures(job, rates, disparity)) if disparity else figures
 
 
-def _ratio(part: float, whole: float) -> float | None:
+def balanced_accuracy_interval(classes: Rates) -> Interval | None:
+    """Return the interval of the mean of the two classes' rates, or None if a class has no rows."""
+    if not classes.rows.all():
+        return None
+    mean, (below, above) = float(classes.values.mean()), classes.margins()
+    return mean - math.hypot(*below) / 2, mean + math.hypot(*above) / 2
+
+
+def _disparity_figures(job: TrainJob, rates: Rates, disparity: Disparity) -> dict[str, object]:
+    event, ahead, behind = disparity.widest
+    return {
+        "gap": disparity.gap,
+        "gap_interval": disparity.gap_interval,
+        "signed_gap": (-disparity.gap if ahead else disparity.gap) if len(job.groups) == 2 else None,
+        "ratio": disparity.ratio,
+        "ratio_interval": disparity.ratio_interval,
+        "widest": Widest(
+            rate=list(compared_rates(job))[event],
+            ahead=job.groups[ahead],
+            behind=job.groups[behind],
+            ahead_gets=rates.values[event, ahead],
+            behind_gets=rates.values[event, behind],
+        ),
+    }
+
+
+def _rows_to_confirm(limit: Limit, rates: Rates, rows: int) -> int | None:
+    """Round to two digits. None if these rows would do for a fairer model, or if no number would."""
+    growth = _ROOM_TO_LAND * limit.growth_to_confirm(rates)
+    return int(float(f"{growth * rows:.2g}")) if 1.05 < growth < math.inf else None
+
+
+def _share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def _confusion(name: str, counts: Ints, compared: bool) -> Confusion:
+def _confusion(name: str, counts: Ints, left_out: list[RateName]) -> Confusion:
     (true_negatives, false_positives), (false_negatives, true_positives) = counts.tolist()
     return Confusion(
         name=name,
@@ -101,46 +147,15 @@ def _confusion(name: str, counts: Ints, compared: bool) -> Confusion:
         false_positives=false_positives,
         false_negatives=false_negatives,
         true_negatives=true_negatives,
-        selection_rate=_ratio(true_positives + false_positives, int(counts.sum())),
-        true_positive_rate=_ratio(true_positives, true_positives + false_negatives),
-        false_positive_rate=_ratio(false_positives, false_positives + true_negatives),
-        compared=bool(compared),
+        selection_rate=_share(true_positives + false_positives, int(counts.sum())),
+        true_positive_rate=_share(true_positives, true_positives + false_negatives),
+        false_positive_rate=_share(false_positives, false_positives + true_negatives),
+        compared=not left_out,
+        left_out=tuple(left_out),
     )
-
-
-def _margins(rates: Floats, rows: Ints, comparisons: int = 1) -> tuple[Floats, Floats]:
-    """How far Wilson's interval reaches below and above each rate."""
-    z = NormalDist().inv_cdf(1 - 0.025 / comparisons)
-    centre = (rates * rows + z * z / 2) / (rows + z * z)
-    reach = z * np.sqrt(rows * rates * (1 - rates) + z * z / 4) / (rows + z * z)
-    return rates - centre + reach, centre + reach - rates
-
-
-def _mean_interval(rates: Floats, rows: Ints) -> Interval:
-    below, above = _margins(rates, rows)
-    return float(rates.mean() - math.hypot(*below) / 2), float(rates.mean() + math.hypot(*above) / 2)
-
-
-def _gap_interval(rates: Floats, rows: Ints, compared: Mask) -> Interval:
-    """Newcombe's interval for every pair of groups, widened by Bonferroni so that all hold at once."""
-    pairs = sum(math.comb(count, 2) for count in compared.sum(1))
-    low = high = 0.0
-    for event, behind, counted in zip(rates, rows, compared, strict=True):
-        below, above = _margins(event[counted], behind[counted], pairs)
-        differences = np.subtract.outer(event[counted], event[counted])
-        distinct = ~np.eye(len(differences), dtype=bool)
-        low = max(low, (differences - np.hypot.outer(below, above))[distinct].max())
-        high = max(high, (differences + np.hypot.outer(above, below))[distinct].max())
-    return low, high
-
-
-def _verdict(interval: Interval | None, limit: float) -> Verdict:
-    if interval and interval[1] <= limit:
-        return "met"
-    return "missed" if interval and interval[0] > limit else "inconclusive"
 
 
 def _equation_3(table: Ints) -> float | None:
     """How often the decision differs from the matched outcome in the first group, less that in the second."""
-    first, second = (_ratio(it[0, 1] + it[1, 0], it[:2].sum()) for it in table[:2].sum(1))
+    first, second = (_share(it[0, 1] + it[1, 0], it[:2].sum()) for it in table[:2].sum(1))
     return None if first is None or second is None else first - second

@@ -16,7 +16,7 @@ from evenhand_core.tables.format1 import as_format_1
 from evenhand_core.tables.text import fold, loosely
 from evenhand_core.training import Floats, Mask
 from evenhand_core.training.encoding import Encoding, Rows
-from evenhand_core.training.family import THRESHOLD, Family, Graph, family_of, sigmoid, to_bytes
+from evenhand_core.training.family import THRESHOLD, Family, Graph, decide, family_of, sigmoid, to_bytes
 
 ID_LENGTH = 12
 
@@ -32,7 +32,7 @@ class Outputs(NamedTuple):
 
     @property
     def decisions(self) -> Mask:
-        return self.logits > THRESHOLD
+        return decide(self.logits)
 
     @property
     def scores(self) -> Floats:

@@ -41,7 +41,8 @@ class Network(Family):
 
     def train_locally(self, starts: Floats, step: LocalStep) -> Floats:
         basis = PiecewiseLinearBasis.centred_on(self.encoding, step.usage)
-        centre, strength = self._prior(step.federation_rows)
+        centre, strength = self._prior(step.federation_people)
+        strength = step.prior_scales[:, None].astype(np.float32) * strength
 
         def backpropagate(weights: Floats, rows: Rows, loss_gradient: LossGradient) -> Floats:
             gradient = self.gradient(basis, weights, rows, loss_gradient)
@@ -92,17 +93,17 @@ class Network(Family):
             values = graph.add("Add", graph.add("MatMul", graph.add("Relu", values), weight), bias)
         return values
 
-    def _prior(self, rows: int) -> tuple[Floats, Floats]:
-        """Return the centre and strength of a Gaussian prior, which fades as rows grow.
+    def _prior(self, people: float) -> tuple[Floats, Floats]:
+        """Return the centre and strength of a Gaussian prior, which fades as the people grow in number.
 
         It draws the first layer to zero, and later ones to where they began. Drawing all three to zero
         would, on a few hundred rows, leave a network that predicts one class.
         """
         centre = self.initial(self.encoding.job.seed)
-        strength = np.full(self.size, LATER_PRIOR / rows, np.float32)
+        strength = np.full(self.size, LATER_PRIOR / people, np.float32)
         self.tensors(centre)[0][:] = 0
         first, *_, last_bias = self.tensors(strength)
-        first[:], last_bias[:] = FIRST_PRIOR / rows, 0
+        first[:], last_bias[:] = FIRST_PRIOR / people, 0
         return centre, strength
 
 

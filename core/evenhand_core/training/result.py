@@ -5,17 +5,18 @@ from typing import Literal
 from pydantic import Field
 
 from evenhand_core.documents import Document
-from evenhand_core.training import Ints
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.job import TrainJob
+from evenhand_core.training.limit import Limit
 from evenhand_core.training.metrics import Figures, measure
 from evenhand_core.training.model import Model
+from evenhand_core.training.questions.measuring import Audited
 
 RESULT = "result.json"
 
 
 class Trial(Document):
-    """What the search saw: accuracy on validation rows, and the gap on those and the training rows."""
+    """Where a model came from, and the estimates by which it was steered and chosen."""
 
     origin: str
     round: int
@@ -25,6 +26,7 @@ class Trial(Document):
     gap: float
     learning_rate: float | None = None
     zeta: float | None = None
+    prior_scale: float | None = None
 
 
 class SiteMeans(Document):
@@ -41,19 +43,30 @@ class KeptModel(Document):
     """Whether it does better than chance. One that predicts a single class never does."""
     search: Trial
     held: Figures
-    """On rows that no training or choice has seen."""
+    """What to expect on new people: the corrected estimate from all rows, or else the job's later rows.
+
+    In format 1, the figures of a tenth of the rows that was kept apart.
+    """
     site_means: SiteMeans
+    sites_that_miss: int | None = None
+    """How many sites' own rows show that it misses the limit there."""
 
 
 class RowCounts(Document):
     training: int
-    validation: int
+    validation: int = 0
+    """Only runs of format 1 kept rows apart for validation."""
     held: int
+    """Those that took no part in training or choosing."""
     without_label: int
     with_blank_group: int
     with_unlisted_group: int
     positive: int
     by_group: dict[str, int]
+
+    @property
+    def labelled(self) -> int:
+        return self.training + self.validation + self.held
 
 
 class RunResult(Document):
@@ -64,16 +77,16 @@ class RunResult(Document):
     lost_sites: tuple[str, ...] = ()
     rows: RowCounts
     chosen: str | None
-    """The best useful model within the limit. None if there is none."""
+    """None if every model is useless, or known to miss the limit."""
     unconstrained: str | None
     """The FedAvg model of this run, for comparison."""
     notes: tuple[str, ...] = ()
     models: tuple[KeptModel, ...]
-    """The Pareto front by rising gap, and the unconstrained model even if it is not on the front."""
+    """The Pareto front by rising gap, and the chosen and unconstrained models even if they are not on it."""
     rounds: tuple[Trial, ...]
     """The main model after each round."""
     trials: tuple[Trial, ...]
-    """The (learning rate, zeta) candidates that the search tried."""
+    """The candidates that the search tried."""
     knots: tuple[tuple[float, ...], ...]
 
     @property
@@ -84,38 +97,48 @@ class RunResult(Document):
         """Read the file of one of this run's models."""
         return Model.parse(self.encoding, content, model_id, self.format)
 
+    @property
+    def nearest(self) -> KeptModel:
+        """The chosen model, or else the one that comes nearest to being both useful and fair."""
+        return self.kept(self.chosen) or min(self.models, key=lambda it: (not it.useful, it.search.gap))
+
     def kept(self, model_id: str | None) -> KeptModel | None:
         return next((model for model in self.models if model.id == model_id), None)
 
 
 class Audit(Document):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     kind: Literal["audit"] = "audit"
     model: str
     notion: str
-    max_gap: float
+    max_gap: float | None
+    min_ratio: float | None = None
     sites: tuple[str, ...]
     rows_without_label: int
     figures: Figures
 
+    @property
+    def limit(self) -> Limit:
+        return Limit(self.max_gap, self.min_ratio)
+
     @classmethod
-    def of(cls, model: Model, sites: tuple[str, ...], table: Ints, without_label: int) -> "Audit":
+    def of(cls, model: Model, sites: tuple[str, ...], counts: Audited) -> "Audit":
         job = model.encoding.job
         return cls(
             model=model.id,
             notion=job.notion,
             max_gap=job.max_gap,
+            min_ratio=job.min_ratio,
             sites=sites,
-            rows_without_label=without_label,
-            figures=measure(job, table),
+            rows_without_label=int(counts.without_label),
+            figures=measure(job, counts.tally, counts.recurrence.overlap),
         )
 
 
 class SiteFigures(Document):
     """One site's own view of a run. It never leaves that site."""
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     site: str
     model: str
-    all_rows: Figures
     held: Figures

@@ -50,9 +50,9 @@ class SiteQuestion(_message.Message):
     @_builtins.property
     def train(self) -> Global___Train: ...
     @_builtins.property
-    def measure(self) -> Global___Measure: ...
+    def measure(self) -> Global___Copies: ...
     @_builtins.property
-    def report(self) -> Global___Report: ...
+    def report(self) -> Global___Copies: ...
     @_builtins.property
     def audit(self) -> Global___AuditModel: ...
     @_builtins.property
@@ -69,8 +69,8 @@ class SiteQuestion(_message.Message):
         histograms: Global___Histograms | None = ...,
         census: Global___Census | None = ...,
         train: Global___Train | None = ...,
-        measure: Global___Measure | None = ...,
-        report: Global___Report | None = ...,
+        measure: Global___Copies | None = ...,
+        report: Global___Copies | None = ...,
         audit: Global___AuditModel | None = ...,
         deliver: Global___Deliver | None = ...,
         kernel_totals: Global___KernelTotals | None = ...,
@@ -127,6 +127,7 @@ class Train(_message.Message):
 
     ROUND_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    PEOPLE_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     STARTS_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
@@ -134,8 +135,10 @@ class Train(_message.Message):
     round: _builtins.int
     rows: _builtins.int
     """The training rows of the federation."""
+    people: _builtins.float
+    """How many independent people they are worth."""
     starts: _builtins.bytes
-    """A stack of weights."""
+    """As in Copies."""
     oversample: _builtins.bool
     """FF-SMOTE."""
     @_builtins.property
@@ -149,6 +152,7 @@ class Train(_message.Message):
         *,
         round: _builtins.int = ...,
         rows: _builtins.int = ...,
+        people: _builtins.float = ...,
         usage: _abc.Iterable[_builtins.float] | None = ...,
         starts: _builtins.bytes = ...,
         candidates: _abc.Iterable[Global___Candidate] | None = ...,
@@ -156,7 +160,7 @@ class Train(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "oversample", b"oversample", "round", b"round", "rows", b"rows", "starts", b"starts", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "oversample", b"oversample", "people", b"people", "round", b"round", "rows", b"rows", "starts", b"starts", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -169,11 +173,13 @@ class Candidate(_message.Message):
     START_FIELD_NUMBER: _builtins.int
     LEARNING_RATE_FIELD_NUMBER: _builtins.int
     GAINS_FIELD_NUMBER: _builtins.int
+    PRIOR_SCALE_FIELD_NUMBER: _builtins.int
     AGNOSTIC_FIELD_NUMBER: _builtins.int
     FAIRFED_FIELD_NUMBER: _builtins.int
     start: _builtins.int
     """An index into `starts`."""
     learning_rate: _builtins.float
+    prior_scale: _builtins.float
     @_builtins.property
     def gains(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """For each cell of the census, what deciding "positive" gains."""
@@ -188,12 +194,13 @@ class Candidate(_message.Message):
         start: _builtins.int = ...,
         learning_rate: _builtins.float = ...,
         gains: _abc.Iterable[_builtins.float] | None = ...,
+        prior_scale: _builtins.float = ...,
         agnostic: Global___Agnostic | None = ...,
         fairfed: Global___FairFed | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agnostic", b"agnostic", "baseline", b"baseline", "fairfed", b"fairfed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agnostic", b"agnostic", "baseline", b"baseline", "fairfed", b"fairfed", "gains", b"gains", "learning_rate", b"learning_rate", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agnostic", b"agnostic", "baseline", b"baseline", "fairfed", b"fairfed", "gains", b"gains", "learning_rate", b"learning_rate", "prior_scale", b"prior_scale", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_baseline: _TypeAlias = _typing.Literal["agnostic", "fairfed"]  # noqa: Y015
     _WhichOneofArgType_baseline: _TypeAlias = _typing.Literal["baseline", b"baseline"]  # noqa: Y015
@@ -202,7 +209,9 @@ class Candidate(_message.Message):
 Global___Candidate: _TypeAlias = Candidate  # noqa: Y015
 
 @_typing.final
-class Measure(_message.Message):
+class Copies(_message.Message):
+    """Models in training. Each is two copies, one for each half of the rows."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     WEIGHTS_FIELD_NUMBER: _builtins.int
@@ -218,26 +227,7 @@ class Measure(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Measure: _TypeAlias = Measure  # noqa: Y015
-
-@_typing.final
-class Report(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    WEIGHTS_FIELD_NUMBER: _builtins.int
-    weights: _builtins.bytes
-    def __init__(
-        self,
-        *,
-        weights: _builtins.bytes = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["weights", b"weights"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Report: _TypeAlias = Report  # noqa: Y015
+Global___Copies: _TypeAlias = Copies  # noqa: Y015
 
 @_typing.final
 class AuditModel(_message.Message):
@@ -265,19 +255,19 @@ class Deliver(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RESULT_FIELD_NUMBER: _builtins.int
-    MODEL_FIELD_NUMBER: _builtins.int
+    COPIES_FIELD_NUMBER: _builtins.int
     result: _builtins.bytes
-    model: _builtins.bytes
-    """The chosen model's file, if there is one."""
+    copies: _builtins.bytes
+    """Those of the chosen model, if there is one."""
     def __init__(
         self,
         *,
         result: _builtins.bytes = ...,
-        model: _builtins.bytes = ...,
+        copies: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["copies", b"copies", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

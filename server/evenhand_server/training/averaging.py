@@ -18,16 +18,18 @@ class Averaging:
     """How many rounds it has run. Each draws its own batches."""
 
     def train(self, candidates: Sequence[Candidate], *, oversample: bool = False) -> list[Floats]:
-        """Run one round, and return each candidate's new weights."""
+        """Run one round, and return each candidate's new copies."""
         self.round += 1
         setup = self.setup
 
         def question_for(batch: slice) -> Train:
-            rows, usage = setup.training_rows, setup.numeric_usage
-            return Train(setup.encoding, self.round, rows, usage, candidates[batch], oversample)
+            rows, people = setup.training_rows, setup.training_rows / setup.rows_per_person
+            return Train(
+                setup.encoding, self.round, rows, people, setup.numeric_usage, candidates[batch], oversample
+            )
 
         updates = ask_in_batches(setup.federation, question_for, len(candidates), setup.family.size)
-        changes = updates.weighted_changes / np.maximum(updates.site_weights, 1e-6)[:, None]
+        changes = updates.weighted_changes / np.maximum(updates.site_weights, 1e-6)[..., None]
         return [
             (it.start + change).astype(np.float32) for it, change in zip(candidates, changes, strict=True)
         ]

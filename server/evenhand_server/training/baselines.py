@@ -1,6 +1,6 @@
 """The methods that FairTrade is compared with, on the same network, rounds and secure sums.
 
-Each trains a small grid of its own settings side by side, and validation rows choose among the results.
+Each trains a small grid of its own settings side by side, and the results compete like any others.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 from scipy.optimize import linprog
 
-from evenhand_core.training.cells import TRAINING, UNLISTED
+from evenhand_core.training.cells import UNLISTED
 from evenhand_core.training.family import to_bytes
 from evenhand_core.training.job import Method
 from evenhand_core.training.metrics import measure
@@ -36,7 +36,7 @@ class FedAvg:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.averaging = setup, Averaging(setup)
         self.plain_gains = setup.problem.gains(setup.problem.no_multipliers)
-        self.census = setup.problem.censuses[TRAINING]
+        self.census = setup.problem.census
 
     def adjusted(self, line: int, candidate: Candidate) -> Candidate:
         """Return what this method sends in place of FedAvg's candidate, for one line of its grid."""
@@ -47,7 +47,7 @@ class FedAvg:
 
     def run(self) -> Outcome:
         setup, outcome, method = self.setup, Outcome(), self.setup.job.method
-        weights = [setup.family.initial(setup.job.seed)] * len(self.grid)
+        weights = [setup.initial()] * len(self.grid)
         for number in range(1, ROUNDS + 1):
             setup.federation.report(f"Round {number} of {ROUNDS}", 0.05 + 0.9 * number / ROUNDS)
             candidates = [
@@ -87,7 +87,7 @@ class FedFB(FedAvg):
 
     def learn(self, models: list[Measured]) -> None:
         for line, model in enumerate(models):
-            decided = model.training[:UNLISTED].sum((1, 2))
+            decided = model.tally.counts()[:UNLISTED].sum((1, 2))
             rates = decided[:, 1] / np.maximum(decided.sum(1), 1)
             signal = (rates - rates[0]) * (decided.sum(1) > 0)
             signal[0] = -signal.sum()
@@ -111,8 +111,8 @@ class FairFed(FedAvg):
         setup, described = self.setup, []
         for model in models:
             figures, weights = (
-                measure(setup.job, model.training),
-                to_bytes(setup.finished(model.weights[None])),
+                measure(setup.job, model.tally),
+                to_bytes(setup.finished(model.copies)),
             )
             described.append(
                 pb.LocalDeviation.Model(
@@ -142,7 +142,7 @@ class AgnosticFair(FedAvg):
 
     def learn(self, models: list[Measured]) -> None:
         question = partial(KernelTotals, gains=self.plain_gains, first_group_share=self.share)
-        sums = ask_about(self.setup, question, [model.weights for model in models])
+        sums = ask_about(self.setup, question, [model.copies for model in models])
         for line in range(len(models)):
             loss, weight, covariance = (
                 part[line] / self.setup.training_rows for part in (sums.loss, sums.weight, sums.covariance)

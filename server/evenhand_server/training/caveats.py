@@ -3,9 +3,11 @@
 import numpy as np
 
 from evenhand_core.errors import InputError
-from evenhand_core.training import Floats, Ints, notions
+from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import BLANK, UNLISTED, UNMATCHED
 from evenhand_core.training.encoding import OTHER
+from evenhand_core.training.notions import among, compared_rates
+from evenhand_core.training.rates import MIN_ROWS
 from evenhand_server.training.census import Setup
 
 MIN_OVERLAP = 0.6
@@ -16,9 +18,18 @@ def overlap(census: Ints) -> Floats:
     return np.asarray(1 - census[:2, :, UNMATCHED].sum(1) / np.maximum(census[:2].sum((1, 2)), 1))
 
 
+def require_later_rows(setup: Setup) -> None:
+    job, population = setup.job, setup.population
+    if job.time and not (population.training.any() and population.later.any()):
+        side = "after" if population.training.any() else "up to"
+        raise InputError(
+            f"No row at any site has a {job.time} {side} {job.holdout_after}. Move --holdout-after."
+        )
+
+
 def require_overlap(setup: Setup) -> None:
     """With too few matches, FACE is noise. Name the columns that differ most between the groups."""
-    census = setup.problem.censuses.sum(0)
+    census = setup.problem.census
     if setup.job.notion != "face" or overlap(census).min() >= MIN_OVERLAP or not census[:2].sum((1, 2)).all():
         return
     distances = {}
@@ -40,7 +51,7 @@ def require_overlap(setup: Setup) -> None:
 
 def notes(setup: Setup) -> list[str]:
     job, problem = setup.job, setup.problem
-    census, found = problem.censuses.sum(0), []
+    census, found = problem.census + setup.population.later, []
     for count, what in (
         (int(setup.population.without_label), f"have no {job.label} and were left out"),
         (census[BLANK].sum(), "have a blank group; they count in training and accuracy, but not in the gap"),
@@ -51,10 +62,14 @@ def notes(setup: Setup) -> list[str]:
     ):
         if count:
             found.append(f"{count:,} rows {what}.")
-    if small := np.array(job.groups)[~problem.compared.all(0)].tolist():
-        found.append(f"Too small to measure, and so not held to the limit: {'; '.join(small)}.")
-    if (fewest := problem.rows[problem.compared].min()) < notions.MIN_ROWS:
-        found.append(f"One side of the gap rests on only {fewest} rows, so the gap is mostly noise.")
+    for rate, compared in zip(compared_rates(job), problem.compared, strict=True):
+        if small := np.array(job.groups)[~compared].tolist():
+            found.append(
+                f"Not held to the limit, having under {MIN_ROWS} rows{among(job, rate)}: {'; '.join(small)}."
+            )
+    if setup.population.training_recurrence.overlap > 1:
+        same = "people" if job.person else "rows"
+        found.append(f"The same {same} occur at several sites, and the intervals are widened for that.")
     for column in job.columns:
         other = (
             setup.population.usage[:, setup.encoding.spans[column.name][OTHER]].sum() / setup.training_rows
@@ -67,5 +82,5 @@ def notes(setup: Setup) -> list[str]:
 
 
 def _matched(setup: Setup) -> str:
-    shares = zip(overlap(setup.problem.censuses.sum(0)), setup.job.groups, strict=True)
+    shares = zip(overlap(setup.problem.census), setup.job.groups, strict=True)
     return f"Matching found a peer for {' and '.join(f'{share:.0%} of {group}' for share, group in shares)}"

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from evenhand_core.training import Floats
-from evenhand_core.training.cells import TRAINING
 from evenhand_core.training.encoding import BLOCK, Encoding
 from evenhand_core.training.family import Family, family_of
 from evenhand_core.training.job import TrainJob
@@ -34,20 +33,33 @@ class Setup:
 
     @cached_property
     def problem(self) -> Problem:
-        return Problem(self.job, self.population.cells)
+        return Problem(self.job, self.population.training)
 
     @cached_property
     def training_rows(self) -> int:
-        return int(self.population.cells[TRAINING].sum())
+        return int(self.population.training.sum())
+
+    @cached_property
+    def rows_per_person(self) -> float:
+        """How many rows the person behind a typical training row has, at all sites together."""
+        recurrence = self.population.training_recurrence
+        return float(recurrence.squared_rows) * recurrence.overlap / self.training_rows
 
     @cached_property
     def numeric_usage(self) -> Floats:
-        """The total weight in each numeric slot, in the precision in which sites get it."""
-        return np.asarray(self.population.usage.sum(0)[: len(self.encoding.knots) * BLOCK], np.float32)
+        """How many people stand behind each numeric slot, in the precision in which sites get it."""
+        usage = self.population.usage.sum(0)[: len(self.encoding.knots) * BLOCK]
+        return np.asarray(usage / self.rows_per_person, np.float32)
 
-    def finished(self, weights: Floats) -> Floats:
-        """Return the stack of usable models that a stack of training weights stands for."""
-        return self.family.finished(weights, self.numeric_usage.astype(np.float64))
+    def initial(self) -> Floats:
+        """Return both copies of the model that training starts from."""
+        return np.stack([self.family.initial(self.job.seed)] * 2)
+
+    def finished(self, copies: Floats) -> Floats:
+        """Turn weights of any leading shape from training's coordinates into those that score rows."""
+        return self.family.finished(copies.reshape(-1, self.family.size), self.numeric_usage).reshape(
+            copies.shape
+        )
 
 
 def take_census(federation: Federation, job: TrainJob) -> Setup:

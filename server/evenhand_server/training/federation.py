@@ -5,10 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from evenhand_core.training.questions.base import Answer, Question
+from evenhand_core.training.questions.base import Answer, Question, combined
 
 _VALUES_PER_QUESTION = 1_000_000
-_MODELS_PER_QUESTION = 32  # Bounds a site's memory, which holds one logit for each model and row.
+_MODELS_PER_QUESTION = 12  # Bounds a site's memory, which holds three logits for each model and row.
 
 
 class Federation(Protocol):
@@ -23,6 +23,6 @@ def ask_in_batches(
     federation: Federation, question_for: Callable[[slice], Question[Answer]], models: int, size: int
 ) -> Answer:
     """Ask about `models` models of `size` weights, a slice of them at a time, and join the answers."""
-    batch = int(np.clip(_VALUES_PER_QUESTION // size, 1, _MODELS_PER_QUESTION))
+    batch = int(np.clip(_VALUES_PER_QUESTION // (2 * size), 1, _MODELS_PER_QUESTION))
     answers = [federation.ask(question_for(slice(start, start + batch))) for start in range(0, models, batch)]
-    return answers[0]._make(np.concatenate(parts) for parts in zip(*answers, strict=True))
+    return combined(lambda *parts: np.concatenate(parts), *answers)

@@ -1,12 +1,13 @@
-"""The Pareto front of utility against the gap, and the choice of one model from it."""
+"""The Pareto front of utility against the gap, and the choice of one model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from evenhand_core.training.job import TrainJob
-from evenhand_core.training.metrics import measure
 from evenhand_core.training.result import Trial
 from evenhand_server.training.measuring import Measured
+
+BALANCED = 0.25
+"""A model whose moments are all within this many standard errors counts as having a gap of zero."""
 
 
 @dataclass
@@ -20,7 +21,7 @@ class Outcome:
 
 
 def pareto_front(models: Iterable[Measured]) -> list[Measured]:
-    """The models that no other beats on both counts, by rising gap."""
+    """Return the models that no other beats on both counts, by rising gap."""
     front: list[Measured] = []
     for model in sorted(models, key=lambda model: (model.gap, -model.utility)):
         if not front or model.utility > front[-1].utility:
@@ -28,13 +29,12 @@ def pareto_front(models: Iterable[Measured]) -> list[Measured]:
     return front
 
 
-def is_useful(job: TrainJob, model: Measured) -> bool:
-    """Better than chance on the validation rows, and clearly so on those and the training rows together."""
-    interval = measure(job, model.training + model.validation).balanced_accuracy_interval
-    return model.trial.balanced_accuracy > 0.5 and interval is not None and interval[0] > 0.51
+def choose(models: Iterable[Measured]) -> Measured | None:
+    """Return the best model that meets the limit, or else the best of those nearest a gap of zero.
 
-
-def choose(job: TrainJob, front: list[Measured]) -> Measured | None:
-    """The best useful model within the limit. FedAvg, being the unconstrained comparison, has no limit."""
-    allowed = [it for it in front if is_useful(job, it) and (it.gap <= job.max_gap or job.method == "fedavg")]
-    return allowed[-1] if allowed else None
+    A useless model is never chosen, and nor is one that is known to miss the limit.
+    """
+    allowed = [it for it in models if it.is_useful and it.verdict != "missed"]
+    if confirmed := [it for it in allowed if it.verdict != "inconclusive"]:
+        return max(confirmed, key=lambda it: it.utility)
+    return min(allowed, key=lambda it: (max(it.imbalance, BALANCED), -it.utility), default=None)

@@ -1,98 +1,116 @@
-"""Mixing the weights of related models, to land on the user's limit and to fill in the front."""
+"""Mixing the weights of related models, to reach a gap of zero, land on the limit and fill the front."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from evenhand_core.training import Floats
 from evenhand_core.training.questions.training import Candidate
 from evenhand_server.training.averaging import Averaging
-from evenhand_server.training.front import pareto_front
+from evenhand_server.training.front import BALANCED, choose, pareto_front
 from evenhand_server.training.measuring import Measured, Origin, measure_models
 
-_NEWTON_STEPS = 12
-_RESTARTS = 4
+_NEWTON_STEPS = 6
+_RESTARTS = 2
 _STRIDES = (0.5, 1.0, 1.5)
-_FILL_POINTS = 8
+_FILL_POINTS = 6
 
 
-def close_gap(
-    averaging: Averaging, model: Measured, multipliers: Floats, learning_rate: float
-) -> list[Measured]:
-    """Models near `model` whose gap is within the limit, or the nearest that could be found."""
-    found = _newton(averaging, model, multipliers, learning_rate)
-    for _ in range(_RESTARTS):  # With many groups, one set of directions seldom reaches all the way.
-        model = min([model, *found], key=lambda it: it.gap)
-        if model.gap <= averaging.setup.job.max_gap:
+def close_gap(averaging: Averaging, model: Measured, multipliers: Floats, like: Candidate) -> list[Measured]:
+    """Return models near `model`, of which one meets the limit or has a gap of zero, if that can be done.
+
+    `like` gives the learning rate and the prior to train with.
+    """
+    found: list[Measured] = []
+    for _ in range(1 + _RESTARTS):  # With many groups, one set of directions seldom reaches all the way.
+        if _has_arrived([model, *found]):
             break
-        found += _newton(averaging, model, multipliers, learning_rate)
+        found += _newton(averaging, min([model, *found], key=lambda it: it.imbalance), multipliers, like)
     return found
 
 
-def _newton(
-    averaging: Averaging, model: Measured, multipliers: Floats, learning_rate: float
-) -> list[Measured]:
-    """Aims at half of the limit.
+def _has_arrived(models: list[Measured]) -> bool:
+    """Say whether the limit is met, or the gap is about zero and no model at all could meet it."""
+    best = min(models, key=lambda it: it.imbalance)
+    if any(it.verdict == "met" for it in models):
+        return True
+    return best.imbalance <= BALANCED and best.limit.growth_to_confirm(best.rates) > 1
+
+
+def _newton(averaging: Averaging, model: Measured, multipliers: Floats, like: Candidate) -> list[Measured]:
+    """Solve for moments of zero by Newton's method, in the span of a few directions in weight space.
 
     One more round is trained once as it is and once with each multiplier raised. The differences are
-    directions in weight space that each move the moments, and Newton's method mixes them.
+    directions that each move the moments.
     """
-    setup = averaging.setup
-    problem, aim = setup.problem, setup.job.max_gap / 2
-    if model.gap <= aim:
-        return []
+    setup, problem = averaging.setup, averaging.setup.problem
     event = np.nonzero(problem.compared)[0]
-    largest = [np.argmax(np.where(event == it, problem.shares, 0)) for it in set(event)]
+    largest = [np.argmax(np.where(event == it, problem.group_shares, 0)) for it in set(event)]
     free = np.delete(np.arange(len(event)), largest)  # In each event, one moment follows from the others.
     pushes = np.diag(np.copysign(np.maximum(1.5, np.abs(multipliers)), model.moments))[free]
-    attempts = [
-        Candidate(model.weights, learning_rate, problem.gains(multipliers + push)) for push in (0, *pushes)
-    ]
-    base, *pushed = averaging.train(attempts)
-    directions = np.stack(pushed) - base
+    base, *pushed = averaging.train(
+        [replace(like, start=model.copies, gains=problem.gains(multipliers + push)) for push in (0, *pushes)]
+    )
+    directions, errors = np.stack(pushed) - base, model.moment_errors
 
     def mixed(mixtures: Floats) -> list[Measured]:
-        weights = list((model.weights + mixtures @ directions).astype(np.float32))
-        return measure_models(setup, weights, [Origin("landing", averaging.round)] * len(weights))
+        copies = list((model.copies + np.tensordot(mixtures, directions, 1)).astype(np.float32))
+        return measure_models(setup, copies, [Origin("landing", averaging.round)] * len(copies))
 
-    random = np.random.default_rng(setup.job.seed)
+    random = np.random.default_rng([setup.job.seed, averaging.round])
     mixtures = np.vstack([np.zeros(len(free)), np.eye(len(free))])
     found = [model, *mixed(mixtures[1:])]
     for step in range(_NEWTON_STEPS):
-        best = int(np.argmin([it.gap for it in found]))
-        if found[best].gap <= (aim if step < 3 else setup.job.max_gap):
+        if _has_arrived(found):
             break
-        moves, changes = (
-            mixtures - mixtures[best],
-            np.array([it.moments - found[best].moments for it in found]),
-        )
+        best = int(np.argmin([it.imbalance for it in found]))
+        residuals = np.array([it.moments / errors for it in found])
+        moves = mixtures - mixtures[best]
         nearness = 1 / (np.linalg.norm(moves, axis=1, keepdims=True) + 0.5)
-        slopes = np.linalg.lstsq(moves * nearness, changes * nearness)[0]
-        newton = np.linalg.lstsq(slopes.T, -found[best].moments, rcond=1e-3)[0]
+        slopes = np.linalg.lstsq(moves * nearness, (residuals - residuals[best]) * nearness)[0]
+        newton = np.linalg.lstsq(slopes.T, -residuals[best], rcond=1e-3)[0]
         newton *= min(1, 2 / max(np.abs(newton).max(), 1e-9))
         # Counts move in jumps, so after the first steps a scatter about Newton's point does better.
-        scatter = random.normal(1, 0.7, (2 * min(step, 4), len(free)))
+        scatter = random.normal(1, 0.7, (2 * min(step, 3), len(free)))
         tries = mixtures[best] + np.vstack([np.outer(_STRIDES, newton), scatter * newton])
         mixtures, found = np.vstack([mixtures, tries]), found + mixed(tries)
     return found[1:]
 
 
 def fill_front(averaging: Averaging, models: list[Measured], unconstrained: Measured) -> list[Measured]:
-    """Mixtures of neighbours on the front: spread over its whole length, then just inside the limit."""
+    """Return mixtures of neighbours on the front: over its whole length, and just inside the limit."""
     found: list[Measured] = []
-    setup = averaging.setup
-    limit = setup.job.max_gap
-    spread = np.linspace(0, unconstrained.gap, _FILL_POINTS + 2)[1:-1]
-    for gaps in ([*spread, 0.8 * limit], [0.6 * limit, 0.9 * limit]):
+    for points in (_FILL_POINTS, 0):
+        gaps = np.linspace(0, unconstrained.gap, points + 2)[1:-1]
         chain = sorted({*pareto_front(models + found), unconstrained}, key=lambda it: (it.gap, -it.utility))
-        if weights := [mixture for gap in gaps for mixture in _mixture_at(chain, gap)]:
-            found += measure_models(setup, weights, [Origin("mixture", averaging.round)] * len(weights))
+        copies = [mixture for gap in gaps for mixture in _mixture_at(chain, gap)]
+        if copies := copies + _mixtures_at_limit(choose(models + found), chain):
+            found += measure_models(
+                averaging.setup, copies, [Origin("mixture", averaging.round)] * len(copies)
+            )
     return found
 
 
 def _mixture_at(chain: list[Measured], gap: float) -> list[Floats]:
-    """The mixture expected to have this gap, if the chain has a model on each side of it."""
+    """Return the mixture expected to have this gap, if the chain has a model on each side of it."""
     after = int(np.searchsorted([it.gap for it in chain], gap))
     if not 0 < after < len(chain):
         return []
     low, high = chain[after - 1], chain[after]
-    share = np.float32((gap - low.gap) / (high.gap - low.gap))
-    return [low.weights + share * (high.weights - low.weights)]
+    return [_between(low, high, (gap - low.gap) / (high.gap - low.gap))]
+
+
+def _mixtures_at_limit(chosen: Measured | None, chain: list[Measured]) -> list[Floats]:
+    """Return mixtures that go from a model within the limit towards a better one, as far as it allows."""
+    if chosen is None or chosen.verdict != "met":
+        return []
+    better = [it for it in chain if it.utility > chosen.utility and it.excess > 0][:1]
+    return [
+        _between(chosen, it, reach * chosen.excess / (chosen.excess - it.excess))
+        for it in better
+        for reach in (0.6, 0.9)
+    ]
+
+
+def _between(first: Measured, second: Measured, share: float) -> Floats:
+    return first.copies + np.float32(share) * (second.copies - first.copies)

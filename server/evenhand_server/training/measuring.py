@@ -1,15 +1,17 @@
-"""How models in training do, from summed counts."""
+"""How models in training would do on new people, from the sites' summed, corrected counts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand_core.training import Floats, Ints
+from evenhand_core.training import Floats
 from evenhand_core.training.encoding import Encoding
-from evenhand_core.training.metrics import class_rates
+from evenhand_core.training.limit import Disparity, Limit, Verdict
+from evenhand_core.training.metrics import balanced_accuracy_interval
 from evenhand_core.training.questions.base import Answer, Question
 from evenhand_core.training.questions.measuring import Measure
+from evenhand_core.training.rates import Rates, Tally, rates_of
 from evenhand_core.training.result import Trial
 from evenhand_server.training.census import Setup
 from evenhand_server.training.federation import ask_in_batches
@@ -23,52 +25,104 @@ class Origin:
     round: int
     learning_rate: float | None = None
     zeta: float | None = None
+    prior_scale: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """Training weights, and how they do. The gap and moments are on training and validation rows together."""
-
-    weights: Floats
-    training: Ints
-    validation: Ints
-    moments: Floats
-    trial: Trial
+    copies: Floats
+    """In training's coordinates."""
+    origin: Origin
+    tally: Tally
+    losses: Floats
+    rates: Rates
+    classes: Rates
+    disparity: Disparity
+    utility: float
+    limit: Limit
 
     @property
     def gap(self) -> float:
-        return self.trial.gap
+        return self.disparity.gap
 
     @property
-    def utility(self) -> float:
-        return self.trial.utility
+    def moments(self) -> Floats:
+        return self.limit.moments(self.rates)
 
+    @property
+    def moment_errors(self) -> Floats:
+        return self.limit.moment_errors(self.rates)
 
-def ask_about(
-    setup: Setup, question: Callable[[Encoding, Floats], Question[Answer]], weights: Sequence[Floats]
-) -> Answer:
-    """Ask one kind of question about each of these models in training."""
-    return ask_in_batches(
-        setup.federation,
-        lambda batch: question(setup.encoding, setup.finished(np.stack(weights[batch]))),
-        len(weights),
-        setup.family.size,
-    )
+    def loss(self, gains: Floats) -> float:
+        """Return the mean loss that sites would train on under these gains. It is less noisy than utility."""
+        if_negative, if_positive = self.losses.reshape(-1, 2).T
+        return float(np.abs(gains) @ np.where(gains > 0, if_positive, if_negative) / self.tally.table.sum())
 
+    @property
+    def imbalance(self) -> float:
+        """The largest moment, in its own standard errors. It weighs small groups fairly, unlike the gap."""
+        return float(np.abs(self.moments / self.moment_errors).max())
 
-def measure_models(setup: Setup, weights: Sequence[Floats], origins: Sequence[Origin]) -> list[Measured]:
-    problem, tables, measured = setup.problem, ask_about(setup, Measure, weights), []
-    for model, origin, training, validation in zip(
-        weights, origins, tables.training, tables.validation, strict=True
-    ):
-        trial = Trial(
+    @property
+    def excess(self) -> float:
+        return self.limit.excess(self.disparity)
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.limit.verdict(self.disparity)
+
+    @property
+    def is_useful(self) -> bool:
+        """Whether it is clearly better than chance. One that predicts a single class never is."""
+        interval = balanced_accuracy_interval(self.classes)
+        return interval is not None and interval[0] > 0.51
+
+    @property
+    def trial(self) -> Trial:
+        origin = self.origin
+        return Trial(
             origin=origin.name,
             round=origin.round,
             learning_rate=origin.learning_rate,
             zeta=origin.zeta,
-            balanced_accuracy=class_rates(validation).mean(),
-            utility=problem.utility(validation),
-            gap=problem.gap(training + validation),
+            prior_scale=origin.prior_scale,
+            balanced_accuracy=self.classes.values.mean(),
+            utility=self.utility,
+            gap=self.gap,
         )
-        measured.append(Measured(model, training, validation, problem.moments(training + validation), trial))
+
+
+def ask_about(
+    setup: Setup, question: Callable[[Encoding, Floats], Question[Answer]], copies: Sequence[Floats]
+) -> Answer:
+    """Ask one kind of question about each of these models in training."""
+    return ask_in_batches(
+        setup.federation,
+        lambda batch: question(setup.encoding, setup.finished(np.stack(copies[batch]))),
+        len(copies),
+        setup.family.size,
+    )
+
+
+def measure_models(setup: Setup, copies: Sequence[Floats], origins: Sequence[Origin]) -> list[Measured]:
+    answer, measured = ask_about(setup, Measure, copies), []
+    for line, (model, origin) in enumerate(zip(copies, origins, strict=True)):
+        tally = answer.tally.of_model(line)
+        rates, classes = rates_of(setup.job, tally, setup.population.training_recurrence.overlap)
+        disparity = Disparity.of(rates)
+        assert disparity, "Problem.check found two groups to compare"
+        utility = setup.problem.utility(classes)
+        measured.append(
+            Measured(
+                model,
+                origin,
+                tally,
+                answer.losses[line],
+                rates,
+                classes,
+                disparity,
+                utility,
+                Limit.of(setup.job),
+            )
+        )
     return measured

@@ -1,4 +1,4 @@
-"""The constrained problem that the census defines: a utility, and moments that should be zero."""
+"""The constrained problem that the census defines: a utility to raise, and what a multiplier does to it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,92 +6,77 @@ from functools import cached_property
 import numpy as np
 
 from evenhand_core.errors import InputError
-from evenhand_core.training import Floats, Ints, Mask, notions
-from evenhand_core.training.cells import HELD, TRAINING, UNLISTED, VALIDATION
+from evenhand_core.training import Floats, Ints, Mask
+from evenhand_core.training.cells import UNLISTED
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.metrics import class_rates
+from evenhand_core.training.notions import among, compared_rates, events
+from evenhand_core.training.rates import MIN_ROWS, Rates, rows_behind
+
+MIN_CLASS_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     job: TrainJob
-    censuses: Ints
-    """One for each part."""
+    census: Ints
+    """Of the training rows."""
 
     def check(self) -> None:
-        job, classes = self.job, self.censuses.sum((1, 3))
-        for name, by_part in zip((" or ".join(job.negative), job.positive), classes.T, strict=True):
-            if not by_part.any():
+        """Refuse a job whose rows cannot support a classifier or a gap."""
+        job = self.job
+        for name, rows in zip(
+            (" or ".join(job.negative), job.positive), self.census.sum((0, 2)), strict=True
+        ):
+            if rows < MIN_CLASS_ROWS:
                 raise InputError(
-                    f"No row at any site has {job.label} = {name!r}. A classifier needs both classes."
+                    f"Fewer than {MIN_CLASS_ROWS} training rows at all sites together have {job.label} = "
+                    f"{name!r}. A classifier needs both classes."
                 )
-            if not (by_part[TRAINING] and by_part[VALIDATION]):
+        for rate, compared in zip(compared_rates(job), self.compared, strict=True):
+            if compared.sum() < 2:
                 raise InputError(
-                    f"Only {by_part.sum()} rows have {job.label} = {name!r}: too few to train and validate."
+                    f"{job.notion} is undefined. It needs two groups with {MIN_ROWS} training rows"
+                    f"{among(job, rate)}. These have fewer: {'; '.join(np.array(job.groups)[~compared])}."
                 )
-        if np.count_nonzero(self.censuses.sum((0, 2, 3))[:UNLISTED]) < 2:
-            columns = " and ".join(column.name for column in job.sensitive)
-            raise InputError(
-                f"All sites together hold only one group of {columns}, so there is no gap to measure."
-            )
-        if self.compared.sum(1).min() < 2:
-            lacking = ", ".join(np.array(job.groups)[~self.compared.all(0)])
-            raise InputError(f"{job.notion} is undefined: {lacking} has none of the rows that it compares.")
 
     @cached_property
-    def rows(self) -> Ints:
-        """Shape (events, groups): the rows that the gap is measured on."""
-        return notions.rows_behind(self.job, self.censuses[:HELD].sum(0))
+    def rows(self) -> Floats:
+        """Shape (events, groups): the rows behind each rate."""
+        return rows_behind(self.job, self.census)
 
     @cached_property
     def compared(self) -> Mask:
-        """The rates held to the limit. A smaller group could be fitted only by memorising its rows."""
-        enough = np.clip(self.censuses[:HELD].sum() / 100, 100, 200)
-        return notions.comparable(self.job, self.censuses[:HELD].sum(0), enough)
+        return self.rows >= MIN_ROWS
 
     @cached_property
     def _class_weights(self) -> Floats:
         """What each class's rate is worth. They add up to one."""
         if self.job.cost_ratio is None:
             return np.array([0.5, 0.5])
-        costs = self.censuses[TRAINING].sum((0, 2)) * np.array([1, self.job.cost_ratio])
+        costs = self.census.sum((0, 2)) * np.array([1, self.job.cost_ratio])
         return np.asarray(costs / costs.sum())
 
-    def utility(self, table: Ints) -> float:
-        return float(class_rates(table) @ self._class_weights)
-
-    def gap(self, table: Ints) -> float:
-        gap = notions.gap(notions.rates(self.job, table), self.compared)
-        assert gap is not None, "check() found two groups with rows for every event"
-        return gap
-
-    def moments(self, table: Ints) -> Floats:
-        """Equation 13: each compared group's rate of positive decisions, less that of them all."""
-        return self._centred(notions.rows_behind(self.job, table[..., 1]) / np.maximum(self.rows, 1))[
-            self.compared
-        ]
+    def utility(self, classes: Rates) -> float:
+        return float(classes.values @ self._class_weights)
 
     @property
     def no_multipliers(self) -> Floats:
         return np.zeros(self.compared.sum())
 
     @property
-    def shares(self) -> Floats:
+    def group_shares(self) -> Floats:
         """For each moment, its group's share of its event's compared rows."""
         rows = self.rows * self.compared
         return np.asarray((rows / rows.sum(1, keepdims=True))[self.compared])
 
     def gains(self, multipliers: Floats) -> Floats:
-        """For each cell, what a positive decision adds to 2·utility − Σ multiplier·share·moment."""
-        census = self.censuses[TRAINING]
+        """Return for each cell what a positive decision adds to 2·utility − Σ multiplier·share·moment."""
+        census, rows = self.census, self.rows * self.compared
         by_label = 2 * self._class_weights * np.array([-1, 1]) * census.sum() / census.sum((0, 2))
         gains = np.broadcast_to(by_label[:, None], census.shape).copy()
         shifts = np.zeros(self.compared.shape)
-        shifts[self.compared] = multipliers
-        rarity = self.censuses[:HELD].sum() / (self.rows * self.compared).sum(1, keepdims=True)
-        gains[:UNLISTED] -= np.einsum("eg,elm->glm", self._centred(shifts) * rarity, notions.events(self.job))
+        shifts[self.compared] = multipliers if self.job.wanted else -multipliers
+        centred = (shifts - np.average(shifts, 1, rows, keepdims=True)) * self.compared
+        rarity = census.sum() / rows.sum(1, keepdims=True)
+        gains[:UNLISTED] -= np.einsum("eg,elm->glm", centred * rarity, events(self.job))
         return gains.ravel()
-
-    def _centred(self, values: Floats) -> Floats:
-        mean = np.average(values, 1, self.rows * self.compared, keepdims=True)
-        return (values - mean) * self.compared

@@ -1,20 +1,21 @@
-"""A job from start to end: agree on the encoding, run the method, report on held rows, hand out the model."""
+"""A job from start to end: agree on the encoding, run the method, choose, report, and hand out the model."""
 
 from collections.abc import Callable
 
-from evenhand_core.training.cells import BLANK, HELD, TRAINING, UNLISTED, VALIDATION
+from evenhand_core.training.cells import BLANK, UNLISTED
+from evenhand_core.training.halves import shipped
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.metrics import measure
 from evenhand_core.training.model import Model, model_file
 from evenhand_core.training.questions.measuring import AuditModel, Deliver, Report
 from evenhand_core.training.result import RESULT, Audit, KeptModel, RowCounts, RunResult, SiteMeans
 from evenhand_server.training.baselines import BASELINES
-from evenhand_server.training.caveats import notes, require_overlap
+from evenhand_server.training.caveats import notes, require_later_rows, require_overlap
 from evenhand_server.training.census import Setup, take_census
 from evenhand_server.training.fairtrade import fairtrade
 from evenhand_server.training.federation import Federation
-from evenhand_server.training.front import Outcome, choose, is_useful, pareto_front
-from evenhand_server.training.measuring import ask_about
+from evenhand_server.training.front import Outcome, choose, pareto_front
+from evenhand_server.training.measuring import Measured, ask_about
 
 
 def run_method(setup: Setup) -> Outcome:
@@ -27,56 +28,79 @@ def train(
     lost: tuple[str, ...] = (),
     method: Callable[[Setup], Outcome] = run_method,
 ) -> dict[str, bytes]:
-    """The files of a run folder."""
+    """Return the files of a run folder."""
     federation.report("Agreeing on one encoding", 0)
     setup = take_census(federation, job)
+    require_later_rows(setup)
     require_overlap(setup)
     setup.problem.check()
     outcome = method(setup)
 
-    federation.report("Measuring on held rows", 0.97)
-    front = pareto_front(outcome.models)
-    kept = list(dict.fromkeys([*front, *filter(None, [outcome.unconstrained])]))
-    models = {it: Model(setup.encoding, setup.finished(it.weights[None])[0]) for it in kept}
-    held = ask_about(setup, Report, [it.weights for it in kept])
-    chosen = choose(job, front)
+    federation.report("Measuring the front", 0.97)
+    front, chosen = pareto_front(outcome.models), choose(outcome.models)
+    candidates = sorted(
+        dict.fromkeys(filter(None, [*front, chosen, outcome.unconstrained])), key=lambda it: it.gap
+    )
+    models = {it: Model(setup.encoding, shipped(setup.finished(it.copies))) for it in candidates}
+    kept = _described(setup, models, front)
+    found = [f"The run went on without {', '.join(lost)}."] * bool(lost) + notes(setup)
+    if chosen and kept[chosen].held.verdict == "missed":
+        # The later rows may refuse a model, but never pick another: they would then flatter it.
+        found.append(
+            f"Model {kept[chosen].id} would have been chosen, but misses the limit on the later rows."
+        )
+        chosen = None
+    if chosen and (missing := kept[chosen].sites_that_miss):
+        found.append(
+            f"At {missing} of the {len(job.sites)} sites, the site's own gap misses the limit. "
+            "Each site's own page tells its owner."
+        )
     result = RunResult(
         job=job,
         lost_sites=lost,
         rows=_row_counts(setup),
-        chosen=models[chosen].id if chosen else None,
-        unconstrained=models[outcome.unconstrained].id if outcome.unconstrained else None,
-        notes=(*([f"The run went on without {', '.join(lost)}."] if lost else []), *notes(setup)),
-        models=tuple(
-            KeptModel(
-                id=models[it].id,
-                on_front=it in front,
-                useful=is_useful(job, it),
-                search=it.trial,
-                held=measure(job, held.tables[line], setup.problem.compared),
-                site_means=SiteMeans(
-                    balanced_accuracy=_mean(held.weighted_accuracy[line], held.rows_with_accuracy[line]),
-                    gap=_mean(held.weighted_gap[line], held.rows_with_gap[line]),
-                ),
-            )
-            for line, it in enumerate(kept)
-        ),
+        chosen=kept[chosen].id if chosen else None,
+        unconstrained=kept[outcome.unconstrained].id if outcome.unconstrained else None,
+        notes=tuple(found),
+        models=tuple({it.id: it for it in kept.values()}.values()),
         rounds=tuple(outcome.rounds),
         trials=tuple(outcome.trials),
         knots=setup.encoding.knots,
     )
     files = {model_file(model.id): model.serialised() for model in models.values()}
     files[RESULT] = result.model_dump_json(indent=1).encode()
-    delivered = files[model_file(result.chosen)] if result.chosen else b""
-    federation.ask(Deliver(setup.encoding, files[RESULT], delivered))
+    federation.ask(Deliver(setup.encoding, files[RESULT], setup.finished(chosen.copies) if chosen else None))
     return files
 
 
 def audit(federation: Federation, model: Model) -> dict[str, bytes]:
-    """One model's figures on every row of every site."""
-    counts = federation.ask(AuditModel(model.encoding, model.weights[None]))
-    found = Audit.of(model, model.encoding.job.sites, counts.table, int(counts.without_label))
+    """Return one model's figures on every row of every site, as a file."""
+    found = Audit.of(
+        model, model.encoding.job.sites, federation.ask(AuditModel(model.encoding, model.weights))
+    )
     return {RESULT: found.model_dump_json(indent=1).encode()}
+
+
+def _described(
+    setup: Setup, models: dict[Measured, Model], front: list[Measured]
+) -> dict[Measured, KeptModel]:
+    population, reported = setup.population, ask_about(setup, Report, [it.copies for it in models])
+    recurrence = population.later_recurrence if setup.job.time else population.training_recurrence
+    return {
+        it: KeptModel(
+            id=model.id,
+            on_front=it in front,
+            useful=it.is_useful,
+            search=it.trial,
+            held=measure(setup.job, reported.tally.of_model(line), recurrence.overlap),
+            site_means=SiteMeans(
+                balanced_accuracy=_mean(reported.weighted_accuracy[line], reported.rows_with_accuracy[line]),
+                gap=_mean(reported.weighted_gap[line], reported.rows_with_gap[line]),
+            ),
+            sites_that_miss=reported.sites_that_miss[line],
+        )
+        for line, (it, model) in enumerate(models.items())
+    }
 
 
 def _mean(weighted: float, rows: int) -> float | None:
@@ -84,15 +108,15 @@ def _mean(weighted: float, rows: int) -> float | None:
 
 
 def _row_counts(setup: Setup) -> RowCounts:
-    censuses = setup.problem.censuses
-    by_group = censuses.sum((0, 2, 3)).tolist()
+    population = setup.population
+    census = population.training + population.later
+    by_group = census.sum((1, 2)).tolist()
     return RowCounts(
-        training=censuses[TRAINING].sum(),
-        validation=censuses[VALIDATION].sum(),
-        held=censuses[HELD].sum(),
-        without_label=int(setup.population.without_label),
+        training=population.training.sum(),
+        held=population.later.sum(),
+        without_label=int(population.without_label),
         with_blank_group=by_group[BLANK],
         with_unlisted_group=by_group[UNLISTED],
-        positive=censuses[:, :, 1].sum(),
+        positive=census[:, 1].sum(),
         by_group=dict(zip(setup.job.groups, by_group, strict=False)),
     )

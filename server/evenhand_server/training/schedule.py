@@ -1,7 +1,7 @@
 """The rounds and learning rates that every method shares."""
 
 ROUNDS = 16
-LEARNING_RATE = 0.02
+LEARNING_RATE = 0.04
 
 
 def decay(number: int) -> float:

@@ -1,8 +1,9 @@
-"""Multi-objective Bayesian optimisation of (learning rate, ζ) with qEHVI. The only user of BoTorch."""
+"""Multi-objective Bayesian optimisation of (learning rate, ζ, prior) by qEHVI. Only it uses BoTorch."""
 
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,30 +20,44 @@ from gpytorch.mlls import ExactMarginalLogLikelihood
 from evenhand_core.training import Floats
 
 CANDIDATES = 3
-_BOUNDS = np.log([[0.003, 0.1], [0.04, 30.0]])  # The least and greatest (learning rate, ζ).
-_CHOICES = 64
-_UNIT_SQUARE = torch.tensor([[0, 0], [1, 1]], dtype=torch.float64)
-
-Observation = tuple[float, float, float, float]
-"""Learning rate, ζ, and the two objectives, both to be raised: utility and minus the gap."""
-Search = Callable[[Sequence[Observation], int], Floats]
-"""From all observations so far and a seed to `CANDIDATES` rows of (learning rate, ζ)."""
+_BOUNDS = np.log([[0.02, 3, 0.25], [0.08, 100, 16]])  # The least and the greatest of each of `Settings`.
+_CHOICES = 128
+_UNIT_CUBE = torch.tensor([[0, 0, 0], [1, 1, 1]], dtype=torch.float64)
 
 
-def qehvi(observations: Sequence[Observation], seed: int) -> Floats:
-    """The batch with the greatest expected hypervolume improvement, or Sobol points where no GP fits."""
-    choices = draw_sobol_samples(_UNIT_SQUARE, _CHOICES, 1, seed=seed % 2**31)[:, 0]
-    seen = np.reshape(observations, (-1, 4))
-    if len(seen) and np.ptp(seen[:, 2:], axis=0).all():
-        inputs = (np.log(seen[:, :2]) - _BOUNDS[0]) / (_BOUNDS[1] - _BOUNDS[0])
+class Settings(NamedTuple):
+    learning_rate: float
+    """Before its decay over the rounds."""
+    zeta: float
+    prior_scale: float
+
+
+class Observation(NamedTuple):
+    """How a candidate did against the line that it branched from, so that rounds can be compared."""
+
+    settings: Settings
+    loss_saved: float
+    gap_added: float
+
+
+Search = Callable[[Sequence[Observation], int], list[Settings]]
+"""From all observations so far and a seed to the next `CANDIDATES` settings."""
+
+
+def qehvi(observations: Sequence[Observation], seed: int) -> list[Settings]:
+    """Return the batch of greatest expected hypervolume improvement, or Sobol points where no GP fits."""
+    choices = draw_sobol_samples(_UNIT_CUBE, _CHOICES, 1, seed=seed % 2**31)[:, 0]
+    objectives = np.array([(it.loss_saved, -it.gap_added) for it in observations])
+    if observations and np.ptp(objectives, axis=0).all():
+        inputs = (np.log([it.settings for it in observations]) - _BOUNDS[0]) / (_BOUNDS[1] - _BOUNDS[0])
         with suppress(BotorchError, ModelFittingError, RuntimeError):  # A failed Cholesky is the last.
-            choices = _best_batch(torch.tensor(inputs).clamp(0, 1), torch.tensor(seen[:, 2:]), choices, seed)
-    return settings(choices[:CANDIDATES].numpy())
+            choices = _best_batch(torch.tensor(inputs).clamp(0, 1), torch.tensor(objectives), choices, seed)
+    return settings_at(choices[:CANDIDATES].numpy())
 
 
-def settings(unit: Floats) -> Floats:
-    """From the unit square to (learning rate, ζ)."""
-    return np.asarray(np.exp(_BOUNDS[0] + unit * (_BOUNDS[1] - _BOUNDS[0])))
+def settings_at(points: Floats) -> list[Settings]:
+    """Turn points of the unit cube into settings, on a logarithmic scale."""
+    return [Settings(*it) for it in np.exp(_BOUNDS[0] + points * (_BOUNDS[1] - _BOUNDS[0])).tolist()]
 
 
 def _best_batch(
@@ -54,7 +69,7 @@ def _best_batch(
         model = SingleTaskGP(inputs, objectives, outcome_transform=None)
         fit_gpytorch_mll_scipy(ExactMarginalLogLikelihood(model.likelihood, model), options={"maxiter": 15})
         with torch.no_grad():
-            # Validation figures are noisy, so improvement is over the GP's estimate of the front.
+            # The figures are noisy, so improvement is over the GP's estimate of the front.
             front = FastNondominatedPartitioning(reference, model.posterior(inputs).mean)
             sampler = SobolQMCNormalSampler(torch.Size([32]), seed=seed % 2**31)
             acquisition = qExpectedHypervolumeImprovement(model, reference, front, sampler)

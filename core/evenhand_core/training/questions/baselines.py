@@ -8,15 +8,15 @@ import numpy as np
 
 from evenhand_core.training import Floats
 from evenhand_core.training.encoding import Encoding
-from evenhand_core.training.family import family_of, to_bytes
-from evenhand_core.training.questions.base import AboutModels, Question
+from evenhand_core.training.family import to_bytes
+from evenhand_core.training.questions.base import AboutCopies, Question, copies_from
 from evenhand_proto.v1 import questions_pb2 as pb
 
 KERNELS = 200
 
 
 class KernelSums(NamedTuple):
-    """Each has the shape (models, kernels), and sums a term over the training rows, times the kernel."""
+    """Each has the shape (models, kernels), and sums a term over each copy's own half, times the kernel."""
 
     loss: Floats
     weight: Floats
@@ -24,20 +24,20 @@ class KernelSums(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class KernelTotals(AboutModels[KernelSums]):
+class KernelTotals(AboutCopies[KernelSums]):
     kind = "kernel_totals"
     gains: Floats
     first_group_share: float
 
     def zeros(self) -> KernelSums:
-        return KernelSums(*np.zeros((3, len(self.weights), KERNELS)))
+        return KernelSums(*np.zeros((3, len(self.copies), KERNELS)))
 
     def body(self) -> pb.KernelTotals:
-        return pb.KernelTotals(weights=to_bytes(self.weights), gains=self.gains, share=self.first_group_share)
+        return pb.KernelTotals(weights=to_bytes(self.copies), gains=self.gains, share=self.first_group_share)
 
     @classmethod
     def from_body(cls, encoding: Encoding, body: pb.KernelTotals) -> Self:
-        return cls(encoding, family_of(encoding).stack_from(body.weights), np.array(body.gains), body.share)
+        return cls(encoding, copies_from(encoding, body.weights), np.array(body.gains), body.share)
 
 
 class Deviations(NamedTuple):

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evenhand_core.training import Floats, Ints
-from evenhand_core.training.cells import PARTS, census_shape
+from evenhand_core.training.cells import census_shape
 from evenhand_core.training.encoding import Encoding, knots_from
+from evenhand_core.training.people import Recurrence
 from evenhand_core.training.questions.base import Question
 from evenhand_proto.v1 import questions_pb2 as pb
 from evenhand_proto.v1.training_pb2 import Knots
@@ -36,8 +37,11 @@ class Histograms(Question[Bins]):
 
 
 class Population(NamedTuple):
-    cells: Ints
-    """A census of each part."""
+    training: Ints
+    """The census of both halves."""
+    later: Ints
+    training_recurrence: Recurrence
+    later_recurrence: Recurrence
     usage: Floats
     """Shape (2, slots): the training rows' weight in each slot, for FACE's first group and for the rest."""
     without_label: Ints
@@ -49,7 +53,10 @@ class Census(Question[Population]):
 
     def zeros(self) -> Population:
         return Population(
-            cells=np.zeros((len(PARTS), *census_shape(self.job)), np.int64),
+            training=np.zeros(census_shape(self.job), np.int64),
+            later=np.zeros(census_shape(self.job), np.int64),
+            training_recurrence=Recurrence.zeros(),
+            later_recurrence=Recurrence.zeros(),
             usage=np.zeros((2, self.encoding.width)),
             without_label=np.zeros((), np.int64),
         )

@@ -6,54 +6,72 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evenhand_core.training import Floats, Ints
-from evenhand_core.training.cells import table_shape
 from evenhand_core.training.encoding import Encoding
-from evenhand_core.training.questions.base import AboutModels, Question
+from evenhand_core.training.family import family_of, to_bytes
+from evenhand_core.training.people import Recurrence
+from evenhand_core.training.questions.base import AboutCopies, Question, copies_from
+from evenhand_core.training.rates import Tally
 from evenhand_proto.v1 import questions_pb2 as pb
 
 
-class FittedTables(NamedTuple):
-    training: Ints
-    validation: Ints
+class Measurement(NamedTuple):
+    tally: Tally
+    losses: Floats
+    """In the shape of the tally's table: each cell's summed cross-entropy, were that decision the target."""
 
 
-class Measure(AboutModels[FittedTables]):
+class Measure(AboutCopies[Measurement]):
+    """Each model's corrected decisions on the training rows."""
+
     kind = "measure"
 
-    def zeros(self) -> FittedTables:
-        tables = np.zeros((len(self.weights), *table_shape(self.job)), np.int64)
-        return FittedTables(tables, tables)
+    def zeros(self) -> Measurement:
+        tally = Tally.zeros(self.job, len(self.copies))
+        return Measurement(tally, tally.table)
 
 
-class HeldTables(NamedTuple):
-    tables: Ints
+class Reported(NamedTuple):
+    tally: Tally
     weighted_accuracy: Floats
     """The site's own balanced accuracy times its rows, or zero where it has none. So too for the gap."""
     rows_with_accuracy: Ints
     weighted_gap: Floats
     rows_with_gap: Ints
+    sites_that_miss: Ints
 
 
-class Report(AboutModels[HeldTables]):
+class Report(AboutCopies[Reported]):
+    """Each model on the later rows if the job has them, and else on the training rows."""
+
     kind = "report"
 
-    def zeros(self) -> HeldTables:
-        sums, counts = np.zeros(len(self.weights)), np.zeros(len(self.weights), np.int64)
-        return HeldTables(np.zeros((len(sums), *table_shape(self.job)), np.int64), sums, counts, sums, counts)
+    def zeros(self) -> Reported:
+        sums, counts = np.zeros(len(self.copies)), np.zeros(len(self.copies), np.int64)
+        return Reported(Tally.zeros(self.job, len(sums)), sums, counts, sums, counts, counts)
 
 
-class AuditTable(NamedTuple):
-    table: Ints
+class Audited(NamedTuple):
+    tally: Tally
+    recurrence: Recurrence
     without_label: Ints
 
 
-class AuditModel(AboutModels[AuditTable]):
-    """One model's decisions on all rows."""
+@dataclass(frozen=True, eq=False)
+class AuditModel(Question[Audited]):
+    """One finished model's plain decisions on all rows."""
 
     kind = "audit"
+    weights: Floats
 
-    def zeros(self) -> AuditTable:
-        return AuditTable(np.zeros(table_shape(self.job), np.int64), np.zeros((), np.int64))
+    def zeros(self) -> Audited:
+        return Audited(Tally.zeros(self.job), Recurrence.zeros(), np.zeros((), np.int64))
+
+    def body(self) -> pb.AuditModel:
+        return pb.AuditModel(weights=to_bytes(self.weights))
+
+    @classmethod
+    def from_body(cls, encoding: Encoding, body: pb.AuditModel) -> Self:
+        return cls(encoding, family_of(encoding).stack_from(body.weights)[0])
 
 
 class Receipts(NamedTuple):
@@ -64,15 +82,15 @@ class Receipts(NamedTuple):
 class Deliver(Question[Receipts]):
     kind = "deliver"
     result: bytes
-    model: bytes
-    """The chosen model's file, if there is one."""
+    copies: Floats | None
+    """Those of the chosen model, if there is one, from which a site works out its own figures."""
 
     def zeros(self) -> Receipts:
         return Receipts(np.zeros((), np.int64))
 
     def body(self) -> pb.Deliver:
-        return pb.Deliver(result=self.result, model=self.model)
+        return pb.Deliver(result=self.result, copies=b"" if self.copies is None else to_bytes(self.copies))
 
     @classmethod
     def from_body(cls, encoding: Encoding, body: pb.Deliver) -> Self:
-        return cls(encoding, body.result, body.model)
+        return cls(encoding, body.result, copies_from(encoding, body.copies)[0] if body.copies else None)

@@ -9,7 +9,7 @@ import numpy as np
 from evenhand_core.training import Floats
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.family import family_of, to_bytes
-from evenhand_core.training.questions.base import Question
+from evenhand_core.training.questions.base import Question, copies_from
 from evenhand_proto.v1 import questions_pb2 as pb
 
 
@@ -18,16 +18,19 @@ class Candidate:
     """One way to train for a round."""
 
     start: Floats
+    """Both copies, in the shape (2, size)."""
     learning_rate: float
     gains: Floats
     """For each cell of the census, what deciding "positive" gains."""
+    prior_scale: float = 1
+    """The strength of the family's prior, as a multiple of its usual one."""
     agnostic: pb.Agnostic | None = None
     fairfed: pb.FairFed | None = None
 
 
 class Updates(NamedTuple):
     weighted_changes: Floats
-    """Shape (candidates, size): the change in each candidate's weights, times the site's weight."""
+    """Shape (candidates, 2, size): the change in each copy, times the site's weight for it."""
     site_weights: Floats
 
 
@@ -36,15 +39,16 @@ class Train(Question[Updates]):
     kind = "train"
     round: int
     federation_rows: int
+    federation_people: float
     usage: Floats
-    """The federation's total weight in each numeric slot, which centres the inputs."""
+    """How many of the federation's people stand behind each numeric slot, which centres the inputs."""
     candidates: Sequence[Candidate]
     oversample: bool = False
     """For FF-SMOTE."""
 
     def zeros(self) -> Updates:
         count = len(self.candidates)
-        return Updates(np.zeros((count, family_of(self.encoding).size)), np.zeros(count))
+        return Updates(np.zeros((count, 2, family_of(self.encoding).size)), np.zeros((count, 2)))
 
     def body(self) -> pb.Train:
         starts = {id(it.start): it.start for it in self.candidates}  # Candidates often share one.
@@ -53,6 +57,7 @@ class Train(Question[Updates]):
                 start=list(starts).index(id(it.start)),
                 learning_rate=it.learning_rate,
                 gains=it.gains,
+                prior_scale=it.prior_scale,
                 agnostic=it.agnostic,
                 fairfed=it.fairfed,
             )
@@ -61,6 +66,7 @@ class Train(Question[Updates]):
         return pb.Train(
             round=self.round,
             rows=self.federation_rows,
+            people=self.federation_people,
             usage=self.usage,
             starts=to_bytes(np.stack(list(starts.values()))),
             candidates=candidates,
@@ -69,15 +75,18 @@ class Train(Question[Updates]):
 
     @classmethod
     def from_body(cls, encoding: Encoding, body: pb.Train) -> Self:
-        starts = list(family_of(encoding).stack_from(body.starts))
+        starts = list(copies_from(encoding, body.starts))
         candidates = [
             Candidate(
                 starts[it.start],
                 it.learning_rate,
                 np.array(it.gains),
+                it.prior_scale,
                 it.agnostic if it.HasField("agnostic") else None,
                 it.fairfed if it.HasField("fairfed") else None,
             )
             for it in body.candidates
         ]
-        return cls(encoding, body.round, body.rows, np.array(body.usage), candidates, body.oversample)
+        return cls(
+            encoding, body.round, body.rows, body.people, np.array(body.usage), candidates, body.oversample
+        )
