@@ -70,7 +70,7 @@ def records(lines: Iterator[str], separators: str, width: int) -> Iterator[list[
                 ahead.clear()
         for separator in separators:
             cells = _quoted_cells(line, separator) if '"' in line else line.split(separator)
-            if len(cells) >= width and not "".join(cells[width:]).strip():
+            if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
                 break
         if inner_lines and 2 * sum(it.count(separator) == width - 1 for it in inner_lines) > len(inner_lines):
             cells = RecordAroundRows(cells)

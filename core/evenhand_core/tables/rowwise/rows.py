@@ -3,22 +3,35 @@
 import re
 from array import array
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
 from evenhand_core.tables import limits
-from evenhand_core.tables.arrays import from_strings
+from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings
 from evenhand_core.tables.delimited import unwrapped
 from evenhand_core.tables.faults import LEFT_OUT, faults_at
 from evenhand_core.tables.header import Names, no_such_column
 from evenhand_core.tables.quantities import Dialect
-from evenhand_core.tables.reading import Block, joined
+from evenhand_core.tables.reading import joined
 from evenhand_core.tables.rowwise.records import RecordAroundRows
 from evenhand_core.tables.table import Table
-from evenhand_core.tables.typed import BLOCK_ROWS
 
 _TOTALS = r"(?:grand |sub)?totals?:?"
+
+
+@dataclass
+class _CodedCells:
+    """One wanted column, as a code for each row into its distinct cells."""
+
+    place: int
+    known: dict[str, int] = field(default_factory=dict)
+    codes: "array[int]" = field(default_factory=lambda: array("i"))
+
+    def to_arrow(self) -> Arrow:
+        codes, cells = from_numpy(np.array(self.codes, np.int32)), from_strings(list(self.known))
+        return unwrapped(pa.DictionaryArray.from_arrays(codes, cells), spaced=False)
 
 
 def table_of(
@@ -30,17 +43,8 @@ def table_of(
     may_be_decoration = re.compile(
         rf"\s*(?:-*|{_TOTALS}|\ufeff?{re.escape(header[0])})\s*", re.IGNORECASE
     ).fullmatch
-    blocks: list[Block] = []
-    kept: list[list[str]] = [[] for _ in places]
+    kept = [_CodedCells(place) for place in places]
     positions, ragged, totals, around_rows = (array("q") for _ in range(4))
-
-    def store() -> None:
-        limits.require_within(limits.MAX_CELLS, len(positions) * len(places), dialect.file, "cells")
-        coded = [unwrapped(from_strings(cells).dictionary_encode(), spaced=False) for cells in kept]
-        blocks.append([(header[place], cells) for place, cells in zip(places, coded, strict=True)])
-        for cells in kept:
-            cells.clear()
-
     for position, cells in enumerate((row for row in rows if row), 1):
         if may_be_decoration(cells[0]):
             filled = [text for cell in cells if (text := cell.strip(" \t\xa0\ufeff")).strip("-")]
@@ -55,11 +59,10 @@ def table_of(
         if isinstance(cells, RecordAroundRows):
             around_rows.append(position)
         positions.append(position)
-        for column, place in zip(kept, places, strict=True):
-            column.append(cells[place])
-        if len(kept[0]) == BLOCK_ROWS:
-            store()
-    store()
+        for column in kept:
+            column.codes.append(column.known.setdefault(cells[column.place], len(column.known)))
+        if not position % 2**16:
+            limits.require_within(limits.MAX_CELLS, position * len(places), dialect.file, "cells")
     faults = faults_at(
         np.array(ragged),
         "too many or too few cells",
@@ -72,8 +75,9 @@ def table_of(
         "All of it counts as one row.",
         "Look for stray quotes.",
     )
+    block = [(header[column.place], column.to_arrow()) for column in kept]
     places_in_file = np.array(positions, np.int64)
-    columns = [replace(it, positions=places_in_file) for it in joined(blocks, name, dialect, 1).columns]
+    columns = [replace(it, positions=places_in_file) for it in joined([block], name, dialect, 1).columns]
     return Table(name, columns, places_in_file, faults)
 
 
