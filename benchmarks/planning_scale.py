@@ -3,6 +3,7 @@
 Memory is the peak proportional set size, which counts a page that forked processes share once.
 """
 
+import resource
 import sys
 import tempfile
 from itertools import cycle
@@ -17,12 +18,23 @@ from planning_data import acs_communities, plan_command, write_city
 SIZES = ((20, 1_400), (200, 1_400), (20, 14_000), (20, 140_000))
 
 
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(work: str, command: list[object], state: Path) -> list[object]:
+    before = children_cpu()
     done = timed(command, watch=True, XDG_STATE_HOME=str(state))
     # The command starts the launcher, which forks the planner and then the communities.
     sizes = [it.proportional for it in done.processes]
     peaks = [sizes[0], sum(sizes[2:3]), max(sizes[3:], default=0), done.together]
-    return [work, f"{done.seconds:.1f}", *(f"{peak:,.0f}" if peak else "" for peak in peaks)]
+    return [
+        work,
+        f"{done.seconds:.1f}",
+        f"{children_cpu() - before:.1f}",
+        *(f"{peak:,.0f}" if peak else "" for peak in peaks),
+    ]
 
 
 def main(folder: Path) -> None:
@@ -53,7 +65,7 @@ def main(folder: Path) -> None:
         command = [*allocate, scratch / "table.csv", "--budget", "1e10", "--out", scratch / "a"]
         rows.append(measure(f"`allocate` on a table of {count:,}", command, scratch))
     print_markdown(
-        ["Work", "Seconds", "Command, MB", "Planner, MB", "Largest community, MB", "All, MB"], rows
+        ["Work", "Seconds", "CPU-s", "Command, MB", "Planner, MB", "Largest community, MB", "All, MB"], rows
     )
 
 

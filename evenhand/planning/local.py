@@ -41,7 +41,7 @@ _PRELOAD = (
     "pyarrow.parquet",
     "torch._dynamo",  # Or every community would import it, for a second, with its first optimizer.
 )
-_BYTES_PER_COMMUNITY = 35 << 20
+_BYTES_PER_COMMUNITY = 45 << 20
 # Whoever runs the command holds every file, so the command itself is the consent.
 _POLICY = CommunityPolicy(
     max_epsilon=sys.float_info.max, allow_no_privacy=True, reading=ReadOptions(decimal=".")
