@@ -23,7 +23,7 @@ from jinja2 import Environment, PackageLoader
 from evenhand.reports.charts import Axis, Point, Series, plot
 from evenhand_core.files import write_file
 from measuring import print_markdown
-from paper_cells import OWN_METHODS, Cell, run_cell
+from paper_cells import Cell, run_cell
 from paper_data import DATA_SETS, SEEDS
 
 BASELINES = ("fedavg", "ff-smote", "agnostic-fair", "fcfl", "fedfb", "fairfed")
@@ -60,7 +60,9 @@ def mean(runs, key):
 def summary(runs, *, accuracy=False):
     figures = f"{mean(runs, 'ba'):.3f} / {mean(runs, 'dp'):+.3f}"
     return (
-        (f"{mean(runs, 'accuracy'):.2f} / " if accuracy else "") + figures + "†" * int(mean(runs, "met") < 1)
+        (f"{mean(runs, 'accuracy'):.2f} / " if accuracy else "")
+        + figures
+        + "†" * int(mean(runs, "chosen") < 1)
     )
 
 
@@ -134,36 +136,17 @@ def notions(grid):
     rows = []
     for name, options in cases.items():
         runs = grid(Cell("Adult", options=options))
-        agree = [
-            f"{sum(run[key] != 'missed' for run in runs)} of {len(runs)}"
-            for key in ("held_verdict", "verdict")
-        ]
-        fitted = f"{sum(run['met'] for run in runs)} of {len(runs)}"
-        rows.append([name, f"{mean(runs, 'ba'):.3f}", f"{mean(runs, 'gap'):+.3f}", fitted, *agree])
-    print_markdown(
-        ["Adult", "BA", "Gap", "Limit met in fitting", "Within held interval", "Within test interval"], rows
-    )
-
-
-def ablation(grid):
-    names, rows = list(DATA_SETS), []
-    volumes = {
-        method: np.array([[run["hypervolume"] for run in grid(Cell(name, method=method))] for name in names])
-        for method in ("fairtrade", *list(OWN_METHODS)[1:])
-    }
-    for method, volume in volumes.items():
-        changes = [*(volume - volumes["fairtrade"]), (volume - volumes["fairtrade"]).ravel()]
-        against = [f"{it.mean():+.4f} ± {it.std(ddof=1) / np.sqrt(len(it)):.4f}" for it in changes]
-        first = ["qEHVI", *(f"{it:.4f}" for it in (*volume.mean(1), volume.mean()))]
-        rows.append(first if method == "fairtrade" else [method, *against])
-    print_markdown(["Hypervolume, then changes ± s.e.", *names, "All"], rows)
+        counts = (sum(it["chosen"] for it in runs), sum(it["verdict"] != "missed" for it in runs))
+        figures = f"{mean(runs, 'ba'):.3f}", f"{mean(runs, 'gap'):+.3f}"
+        rows.append([name, *figures, *(f"{count} of {len(runs)}" for count in counts)])
+    print_markdown(["Adult", "BA", "Gap", "Model chosen", "Not missed on test rows"], rows)
 
 
 def figure_2(grid):
     charts, colours = {}, {"fairtrade": "main", "fcfl": "second", "fairfed": "third"}
     for split in ("R3C", "Attr3C"):
         rounds = {method: np.array(grid(Cell("KDD", split, method))[0]["rounds"]) for method in colours}
-        for index, figure in enumerate(("Validation balanced accuracy", "Gap")):
+        for index, figure in enumerate(("Balanced accuracy", "Gap")):
             series = [
                 Series(
                     method, [Point(*it) for it in enumerate(values[:, index], 1)], colours[method], line=True
@@ -176,7 +159,7 @@ def figure_2(grid):
     write_file(grid.out / "figure-2.html", page.render(charts=charts).encode())
 
 
-PARTS = {part.__name__: part for part in (headline, table_1, table_2, table_3, notions, ablation, figure_2)}
+PARTS = {part.__name__: part for part in (headline, table_1, table_2, table_3, notions, figure_2)}
 
 if __name__ == "__main__":
     if len(sys.argv) < 3:
@@ -184,4 +167,4 @@ if __name__ == "__main__":
     with ProcessPoolExecutor() as processes:
         for part in sys.argv[3:] or PARTS:
             PARTS[part](Grid(Path(sys.argv[1]), Path(sys.argv[2]), processes))
-    print("† The limit was missed in fitting on some split, and the useful model of least gap is shown.")
+    print("† On some split every model missed the limit, and the useful model of least gap is shown.")

@@ -1,32 +1,38 @@
 """FCFL (Cui et al., 2021). It needs each site's own gradients, so it exists only in this benchmark."""
 
+from itertools import product
+
 import numpy as np
 from scipy.optimize import linprog
 from scipy.special import softmax
 
-from evenhand_client.site.learning import cost_sensitive, gradient
-from evenhand_core.training.cells import TRAINING
-from evenhand_core.training.network import sigmoid
+from evenhand_core.training.basis import PiecewiseLinearBasis
+from evenhand_core.training.descent import cross_entropy_gradient
+from evenhand_core.training.family import sigmoid
 from evenhand_server.training.front import Outcome
+from evenhand_server.training.measuring import Origin, measure_models
 from evenhand_server.training.schedule import ROUNDS
 
-STEPS_PER_ROUND, BATCH, RATES = 15, 1024, (0.5, 0.15)
+STEPS_PER_ROUND, BATCH, RATES = 15, 512, (0.5, 0.15)
 
 
-def site_report(sites, weights, part, gains):
+def site_report(network, basis, weights, part, gains):
     """One site's loss, the size of its smoothed gap, and the gradients of both."""
     first, second = part.groups == 0, part.groups == 1
     sides = first / first.sum() - second / second.sum() if first.any() and second.any() else 0 * first
     gains, found = gains[part.cells].astype(np.float32), []
 
-    def pull(logits):
+    def loss_gradient(logits):
         soft = sigmoid(10 * logits[0])
         gap = sides @ soft
         found.extend([np.mean(np.abs(gains) * np.logaddexp(0, -np.sign(gains) * logits[0])), abs(gap)])
-        slopes = [cost_sensitive(logits[:1], gains[None])[0], np.sign(gap) * sides * 10 * soft * (1 - soft)]
+        slopes = [
+            cross_entropy_gradient(logits[:1], gains[None])[0],
+            np.sign(gap) * sides * 10 * soft * (1 - soft),
+        ]
         return np.array(slopes, np.float32)
 
-    gradients = gradient(sites.ramps, np.stack([weights, weights]), part.rows, pull)
+    gradients = network.gradient(basis, np.stack([weights, weights]), part.rows, loss_gradient)
     return *found, *gradients
 
 
@@ -48,22 +54,22 @@ def direction(losses, gaps, loss_slopes, gap_slopes, budget, temperature, second
     return steps[np.argmax(np.where(steps @ u >= 0, steps @ v, -np.inf))]
 
 
-def fcfl(sites):
+def fcfl(setup):
     """The budget on each site's gap is 0.03, about the noise of a gap on one batch."""
-    parts = [site.records.part(sites.encoding, TRAINING) for site in sites.federation.sites]
-    gains, random = sites.problem.gains(sites.problem.no_multipliers), np.random.default_rng(sites.job.seed)
-    lines, outcome = [sites.network.initial(sites.job.seed)] * len(RATES), Outcome()
-    for sites.round in range(1, ROUNDS + 1):
-        for _ in range(STEPS_PER_ROUND):
+    halves = [[site.encoded.halves[half] for site in setup.federation.sites] for half in (0, 1)]
+    gains, random = setup.problem.gains(setup.problem.no_multipliers), np.random.default_rng(setup.job.seed)
+    basis = PiecewiseLinearBasis.centred_on(setup.encoding, setup.numeric_usage)
+    lines, outcome = np.stack([setup.initial()] * len(RATES)), Outcome()
+    for number in range(1, ROUNDS + 1):
+        for _, (half, parts) in product(range(STEPS_PER_ROUND), enumerate(halves)):
             batches = [part[random.integers(len(part), size=min(BATCH, len(part)))] for part in parts]
-            for line, rate in enumerate(RATES):
-                reports = map(
-                    np.array,
-                    zip(*(site_report(sites, lines[line], it, gains) for it in batches), strict=True),
+            for weights, rate in zip(lines[:, half], RATES, strict=True):
+                reports = zip(
+                    *(site_report(setup.family, basis, weights, it, gains) for it in batches), strict=True
                 )
-                step = direction(*reports, 0.03, 0.5 * 0.85**sites.round, sites.round > ROUNDS * 3 / 4)
-                lines[line] = (lines[line] - rate * step / max(1, np.linalg.norm(step))).astype(np.float32)
-        models = sites.measure(lines, [{"origin": "fcfl", "learning_rate": rate} for rate in RATES])
-        outcome.rounds.append(models[0].point)
-        outcome.models += models * (sites.round > ROUNDS // 2)
+                step = direction(*map(np.array, reports), 0.03, 0.5 * 0.85**number, number > ROUNDS * 3 / 4)
+                weights -= rate * step / max(1, np.linalg.norm(step))
+        models = measure_models(setup, list(lines.copy()), [Origin("fcfl", number, rate) for rate in RATES])
+        outcome.rounds.append(models[0].trial)
+        outcome.models += models * (number > ROUNDS // 2)
     return outcome

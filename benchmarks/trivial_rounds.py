@@ -16,20 +16,32 @@ from pathlib import Path
 import numpy as np
 
 
-def rounds(federation, job, lost):
-    """In place of the method: every site adds one to the weights."""
-    from evenhand_proto.v1.questions_pb2 import Measure, SiteQuestion
+class AddOne:
+    """In place of a question: every site adds one to the weights."""
 
+    def __init__(self, job, weights):
+        self._job, self._weights, self.length = job, weights, len(weights)
+
+    def to_message(self):
+        from evenhand_proto.v1.questions_pb2 import Copies, SiteQuestion
+
+        return SiteQuestion(job=self._job.to_message(), measure=Copies(weights=self._weights.tobytes()))
+
+    def unpack(self, total):
+        return total
+
+
+def rounds(federation, job, lost):
+    """In place of the method."""
     values, count = int(job.positive), job.seed
-    federation.total(SiteQuestion(job=job.to_message(), measure=Measure(weights=bytes(4))), 1)
+    federation.ask(AddOne(job, np.zeros(1, np.float32)))
     weights, times, before = (
         np.zeros(values, np.float32),
         [time.perf_counter()],
         resource.getrusage(resource.RUSAGE_SELF),
     )
     for _ in range(count):
-        question = SiteQuestion(job=job.to_message(), measure=Measure(weights=weights.tobytes()))
-        weights = (federation.total(question, values) / len(job.sites)).astype(np.float32)
+        weights = (federation.ask(AddOne(job, weights)) / len(job.sites)).astype(np.float32)
         times.append(time.perf_counter())
     assert (weights == count).all()
     after = resource.getrusage(resource.RUSAGE_SELF)
@@ -59,10 +71,8 @@ def main(sites, values, count):
             "sensitive": [{"name": "s", "values": ["a", "b"]}],
             "columns": [{"name": "x", "kind": "number"}],
         }
-        message = Job()
-        TrainJob(label="y", positive=str(values), negative=["no"], seed=count, **columns).to_message(
-            message.train
-        )
+        job = TrainJob(label="y", positive=str(values), negative=["no"], seed=count, **columns)
+        message = Job(train=job.to_message())
         with LocalSites.of(paths, ReadOptions()).run(launcher, message) as (files, _):
             print(files["figures"].decode())
 
@@ -75,4 +85,5 @@ else:  # Imported by the launcher, before it forks the services.
     from evenhand_server import coordinator
 
     coordinator.train = rounds
+    Answers.read = lambda _, question: None
     Answers.__call__ = lambda _, question: np.frombuffer(question.measure.weights, np.float32) + 1.0

@@ -25,3 +25,8 @@ def setup_of(frame, **settings):
 
 def run_of(frame, owners=None, using=run_method, **settings):
     return Run.from_files(train(*federation_of(frame, owners, **settings), method=using))
+
+
+def first_half(setup):
+    """The rows on which the first site trains its first copy."""
+    return setup.federation.sites[0].encoded.halves[0]

@@ -1,7 +1,7 @@
 """A run or an audit, for the terminal."""
 
 from evenhand.cli.output import print_json, print_table, say
-from evenhand.reports import run_words
+from evenhand.reports import run_words, wording
 from evenhand.training.jobfile import describe_left_out
 from evenhand.training.run import REPORT, Run
 from evenhand_core.training.limit import Interval, Limit
@@ -39,8 +39,9 @@ def show_audit(audit: Audit, as_json: bool) -> None:
         f"Model {audit.model} on {audit.figures.rows:,} rows of {', '.join(audit.sites)}, for {audit.notion}:"
     )
     _show_figures(audit.figures, audit.limit)
-    if audit.rows_without_label:
-        say(f"{audit.rows_without_label:,} rows have no label and were left out.")
+    if audit.rows_without_label != 0:
+        unlabelled = "A few" if audit.rows_without_label is None else f"{audit.rows_without_label:,}"
+        say(f"{unlabelled} rows have no label and were left out.")
 
 
 def _line(result: RunResult, model: KeptModel) -> list[str]:
@@ -66,15 +67,13 @@ def _show_figures(figures: Figures, limit: Limit) -> None:
         ["Group", "Rows", "Decided positive", "True-positive rate", "False-positive rate"],
         list(map(_group_line, figures.groups)),
     )
-    if not all(it.compared for it in figures.groups):
-        say(f"  * {run_words.LEFT_OUT}")
-    if ungrouped := figures.rows_with_blank_group + figures.rows_with_unlisted_group:
-        say(f"  {ungrouped:,} more rows have a blank or unlisted group.")
+    for note in run_words.footnotes(figures):
+        say(f"  {note}")
 
 
 def _group_line(group: Confusion) -> list[str]:
-    rates = (_figure(getattr(group, rate)) + run_words.star(group, rate) for rate in run_words.SHOWN_RATES)
-    return [group.name + run_words.star(group, None), f"{group.rows:,}", *rates]
+    rates = (run_words.cell(group, rate, _figure) for rate in run_words.SHOWN_RATES)
+    return [run_words.group_name(group), run_words.cell(group, "rows", wording.count), *rates]
 
 
 def _figure(value: float | None, interval: Interval | None = None, digits: int = 3) -> str:

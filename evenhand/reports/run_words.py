@@ -1,8 +1,10 @@
 """What a training run means, in words that a review board can follow, for terminal and page."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from evenhand.reports.wording import count, percent, points
+from evenhand_core.training.disclosure import MIN_COUNT
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.limit import Limit
 from evenhand_core.training.metrics import Confusion, Figures
@@ -11,7 +13,6 @@ from evenhand_core.training.rates import MIN_ROWS
 from evenhand_core.training.result import KeptModel, RunResult
 
 SHOWN_RATES: tuple[RateName, ...] = ("selection_rate", "true_positive_rate", "false_positive_rate")
-LEFT_OUT = f"Left out of the gap, since fewer than {MIN_ROWS} rows stand behind it."
 _RATES: dict[RateName, str] = {
     "selection_rate": "the selection rate",
     "true_positive_rate": "the true-positive rate",
@@ -74,17 +75,42 @@ def widest(figures: Figures) -> str:
     """Name the two groups and the rate that make the gap."""
     if not (it := figures.widest):
         return ""
+    if it.ahead_gets is None:
+        return f"The gap is in {_RATES[it.rate]}, where “{it.ahead}” is ahead of “{it.behind}”."
     return (
         f"The gap is in {_RATES[it.rate]}, where “{it.ahead}” gets the wanted outcome "
         f"{percent(it.ahead_gets)} of the time and “{it.behind}” {percent(it.behind_gets)}."
     )
 
 
-def star(group: Confusion, rate: RateName | None) -> str:
-    """Mark a rate that is left out of the gap. With None, mark the group if that rate has no column."""
-    if rate is None:
-        return " *" * (not group.compared and not set(group.left_out) & set(SHOWN_RATES))
-    return " *" * (rate in group.left_out)
+def group_name(group: Confusion) -> str:
+    """Star the group itself only if the rate that is left out has no column to star."""
+    return group.name + " *" * (not group.compared and not set(group.left_out) & set(SHOWN_RATES))
+
+
+def cell(group: Confusion, field: str, form: Callable[[float | None], str]) -> str:
+    """Show one of a group's counts or rates, starred if it is a rate that is left out of the gap."""
+    value = getattr(group, field)
+    return ("withheld" if value is None and group.withheld else form(value)) + " *" * (
+        field in group.left_out
+    )
+
+
+def footnotes(figures: Figures) -> list[str]:
+    """Explain what is starred, withheld or absent in the tables by group."""
+    ungrouped = [figures.rows_with_blank_group, figures.rows_with_unlisted_group]
+    applies = {
+        f"* Left out of the gap, since fewer than {MIN_ROWS} rows stand behind it.": not all(
+            it.compared for it in figures.groups
+        ),
+        f"Counts under {MIN_COUNT} are withheld, with whatever would give them away. Where the gap rests on "
+        "such a count, it is approximate and its interval is wider.": any(
+            it.withheld for it in figures.groups
+        ),
+        f"{count(sum(filter(None, ungrouped)))} more rows have a blank or unlisted group. They count in "
+        "accuracy, but not in the gap.": any(ungrouped),
+    }
+    return [note for note, true in applies.items() if true]
 
 
 def source_of_figures(result: RunResult) -> str:

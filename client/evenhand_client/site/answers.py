@@ -77,10 +77,13 @@ class _Answerer:
     @answer.register
     def _histograms(self, question: Histograms) -> Bins:
         bins = question.zeros()
-        for counts, values, edges in zip(
-            bins.counts, self.records.sorted_values, question.edges, strict=True
+        for column, (values, edges) in enumerate(
+            zip(self.records.sorted_values, question.edges, strict=True)
         ):
-            counts[: len(edges)] = np.diff(np.searchsorted(values, edges), append=len(values))
+            starts = np.searchsorted(values, edges)
+            repeats = np.searchsorted(values, edges, "right") - starts
+            bins.counts[column, : len(edges)] = np.diff(starts, append=len(values))
+            bins.repeats_of_edge[column, : len(edges)] = np.where(repeats > 1, repeats, 0)
         return bins
 
     @answer.register

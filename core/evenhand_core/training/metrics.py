@@ -17,11 +17,11 @@ _ROOM_TO_LAND = 1.25  # With only just enough rows, nothing but a gap of exactly
 
 class Confusion(Document):
     name: str
-    rows: int
-    true_positives: int
-    false_positives: int
-    false_negatives: int
-    true_negatives: int
+    rows: int | None
+    true_positives: int | None
+    false_positives: int | None
+    false_negatives: int | None
+    true_negatives: int | None
     selection_rate: float | None
     true_positive_rate: float | None
     false_positive_rate: float | None
@@ -29,6 +29,8 @@ class Confusion(Document):
     """Whether all of this group's rates under the notion count in the gap."""
     left_out: tuple[RateName, ...] = ()
     """Those that do not, for want of rows."""
+    withheld: bool = False
+    """Whether its missing figures are None to protect a few people; see `disclosure`."""
 
 
 class Widest(Document):
@@ -37,9 +39,9 @@ class Widest(Document):
     rate: RateName
     ahead: str
     behind: str
-    ahead_gets: float
+    ahead_gets: float | None
     """How often that group gets the wanted outcome, among the rate's rows."""
-    behind_gets: float
+    behind_gets: float | None
 
 
 class Figures(Document):
@@ -62,8 +64,9 @@ class Figures(Document):
     """About how many rows like these could confirm the limit, where these are too few."""
     face_equation_3: float | None = None
     groups: tuple[Confusion, ...]
-    rows_with_blank_group: int
-    rows_with_unlisted_group: int
+    rows_with_blank_group: int | None
+    rows_with_unlisted_group: int | None
+    """Each is None if it is withheld."""
 
     @property
     def discrimination(self) -> float | None:
@@ -76,7 +79,11 @@ class Figures(Document):
 
 def measure(job: TrainJob, tally: Tally, overlap: float = 1) -> Figures:
     """Work out every figure. `overlap` is as for `rates_of`."""
-    table, (rates, classes), limit = tally.counts(), rates_of(job, tally, overlap), Limit.of(job)
+    return figures_from(job, tally.counts(), *rates_of(job, tally, overlap))
+
+
+def figures_from(job: TrainJob, table: Ints, rates: Rates, classes: Rates) -> Figures:
+    limit = Limit.of(job)
     disparity, names, rows = Disparity.of(rates), list(compared_rates(job)), int(table.sum())
     verdict, accuracy_interval = limit.verdict(disparity), balanced_accuracy_interval(classes)
     defined = [event[~np.isnan(event)] for event in rates.values]
@@ -85,7 +92,7 @@ def measure(job: TrainJob, tally: Tally, overlap: float = 1) -> Figures:
     ]
     figures = Figures(
         rows=rows,
-        accuracy=_share(table.sum((0, 2)).trace(), rows),
+        accuracy=_share(round(np.nansum(classes.values * classes.rows)), rows),
         balanced_accuracy=classes.values.mean() if accuracy_interval else None,
         balanced_accuracy_interval=accuracy_interval,
         gap=None,

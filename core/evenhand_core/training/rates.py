@@ -65,6 +65,8 @@ class Rates:
     """NaN where there are no rows."""
     rows: Floats
     effective_rows: Floats
+    slack: Floats | float = 0
+    """How far each value may be from the exact one, where that is withheld."""
 
     @property
     def compared(self) -> Mask:
@@ -75,7 +77,9 @@ class Rates:
         z, rates, rows = NormalDist().inv_cdf(1 - 0.025 / comparisons), self.values, self.effective_rows
         centre = (rates * rows + z * z / 2) / (rows + z * z)
         reach = z * np.sqrt(rows * rates * (1 - rates) + z * z / 4) / (rows + z * z)
-        return rates - centre + reach, centre + reach - rates
+        return np.minimum(rates - centre + reach + self.slack, rates), np.minimum(
+            centre + reach - rates + self.slack, 1 - rates
+        )
 
     def pooled(self) -> Floats:
         """Return, in the shape (events, 1), each event's rate over all its compared groups."""

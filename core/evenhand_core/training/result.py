@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from evenhand_core.documents import Document
+from evenhand_core.training.disclosure import shared_figures, shown
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.limit import Limit
@@ -53,16 +54,18 @@ class KeptModel(Document):
 
 
 class RowCounts(Document):
+    """A count of a few rows is None, and those rows are in no other count."""
+
     training: int
     validation: int = 0
     """Only runs of format 1 kept rows apart for validation."""
     held: int
     """Those that took no part in training or choosing."""
-    without_label: int
-    with_blank_group: int
-    with_unlisted_group: int
+    without_label: int | None
+    with_blank_group: int | None
+    with_unlisted_group: int | None
     positive: int
-    by_group: dict[str, int]
+    by_group: dict[str, int | None]
 
     @property
     def labelled(self) -> int:
@@ -114,7 +117,7 @@ class Audit(Document):
     max_gap: float | None
     min_ratio: float | None = None
     sites: tuple[str, ...]
-    rows_without_label: int
+    rows_without_label: int | None
     figures: Figures
 
     @property
@@ -122,7 +125,8 @@ class Audit(Document):
         return Limit(self.max_gap, self.min_ratio)
 
     @classmethod
-    def of(cls, model: Model, sites: tuple[str, ...], counts: Audited) -> "Audit":
+    def of(cls, model: Model, sites: tuple[str, ...], counts: Audited, *, shared: bool = False) -> "Audit":
+        """Describe the counts. If they are `shared` beyond the rows' owner, small ones are withheld."""
         job = model.encoding.job
         return cls(
             model=model.id,
@@ -130,8 +134,8 @@ class Audit(Document):
             max_gap=job.max_gap,
             min_ratio=job.min_ratio,
             sites=sites,
-            rows_without_label=int(counts.without_label),
-            figures=measure(job, counts.tally, counts.recurrence.overlap),
+            rows_without_label=(shown if shared else int)(int(counts.without_label)),
+            figures=(shared_figures if shared else measure)(job, counts.tally, counts.recurrence.overlap),
         )
 
 

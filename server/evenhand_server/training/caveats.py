@@ -5,6 +5,7 @@ import numpy as np
 from evenhand_core.errors import InputError
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import BLANK, UNLISTED, UNMATCHED
+from evenhand_core.training.disclosure import MIN_COUNT, shown
 from evenhand_core.training.encoding import OTHER
 from evenhand_core.training.notions import among, compared_rates
 from evenhand_core.training.rates import MIN_ROWS
@@ -61,7 +62,9 @@ def notes(setup: Setup) -> list[str]:
         ),
     ):
         if count:
-            found.append(f"{count:,} rows {what}.")
+            found.append(
+                f"{count:,} rows {what}." if shown(count) else f"Fewer than {MIN_COUNT} rows {what}."
+            )
     for rate, compared in zip(compared_rates(job), problem.compared, strict=True):
         if small := np.array(job.groups)[~compared].tolist():
             found.append(

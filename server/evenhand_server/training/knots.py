@@ -1,7 +1,8 @@
 """Knots for the numeric columns, from summed histograms on a public decimal grid.
 
 The grid starts at one significant digit. Crowded bins then gain a digit at a time, so that years or
-dates, which all share their first digits, are resolved as well as incomes.
+dates, which all share their first digits, are resolved as well as incomes. Most columns need `DIGITS`. One
+whose values lie in a narrow range far from zero goes on until they come apart.
 """
 
 from decimal import Decimal
@@ -14,8 +15,9 @@ from evenhand_core.training.job import TrainJob
 from evenhand_core.training.questions.describing import Histograms
 from evenhand_server.training.federation import Federation
 
-DIGITS = 4
+DIGITS, MOST_DIGITS = 4, 13
 CROWDED = 20  # A bin with fewer rows is never looked into.
+_HEAVY = 1 / 16  # A bin with this share of the rows should hold two knots, unless it holds one value.
 _SPLITS = 48  # Bins split in one pass.
 _MAGNITUDES = [float(f"{digit}e{exponent}") for exponent in range(-9, 19) for digit in range(1, 10)]
 _GRID = np.array([*(-value for value in reversed(_MAGNITUDES)), 0, *_MAGNITUDES])
@@ -25,11 +27,17 @@ def find_knots(federation: Federation, job: TrainJob) -> tuple[tuple[float, ...]
     grids: list[Floats] = [_GRID] * len(numeric_columns(job))
     if not grids:
         return ()
-    for digit in range(DIGITS):
+    for digit in range(1, MOST_DIGITS + 1):
         bins = federation.ask(Histograms(Encoding(job, ()), tuple(map(tuple, grids))))
         counts = [padded[: len(grid)].astype(float) for padded, grid in zip(bins.counts, grids, strict=True)]
-        if digit < DIGITS - 1:
-            grids = list(map(_finer, grids, counts))
+        heavy = np.maximum(2 * CROWDED, _HEAVY * bins.counts.sum(1))
+        coarse = (digit < DIGITS) | ((bins.counts - bins.repeats_of_edge).max(1) >= heavy)
+        if not any(coarse) or digit == MOST_DIGITS:
+            break
+        grids = [
+            _finer(grid, own) if refine else grid
+            for grid, own, refine in zip(grids, counts, coarse, strict=True)
+        ]
     return tuple(map(_quantiles, grids, counts))
 
 

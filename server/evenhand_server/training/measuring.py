@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand_core.training import Floats
+from evenhand_core.training.disclosure import shared_rates
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.limit import Disparity, Limit, Verdict
 from evenhand_core.training.metrics import balanced_accuracy_interval
@@ -40,6 +41,8 @@ class Measured:
     disparity: Disparity
     utility: float
     limit: Limit
+    trial: Trial
+    """Its figures as a result may show them."""
 
     @property
     def gap(self) -> float:
@@ -77,20 +80,6 @@ class Measured:
         interval = balanced_accuracy_interval(self.classes)
         return interval is not None and interval[0] > 0.51
 
-    @property
-    def trial(self) -> Trial:
-        origin = self.origin
-        return Trial(
-            origin=origin.name,
-            round=origin.round,
-            learning_rate=origin.learning_rate,
-            zeta=origin.zeta,
-            prior_scale=origin.prior_scale,
-            balanced_accuracy=self.classes.values.mean(),
-            utility=self.utility,
-            gap=self.gap,
-        )
-
 
 def ask_about(
     setup: Setup, question: Callable[[Encoding, Floats], Question[Answer]], copies: Sequence[Floats]
@@ -112,17 +101,26 @@ def measure_models(setup: Setup, copies: Sequence[Floats], origins: Sequence[Ori
         disparity = Disparity.of(rates)
         assert disparity, "Problem.check found two groups to compare"
         utility = setup.problem.utility(classes)
+        limit, trial = Limit.of(setup.job), _trial(setup, origin, tally)
         measured.append(
             Measured(
-                model,
-                origin,
-                tally,
-                answer.losses[line],
-                rates,
-                classes,
-                disparity,
-                utility,
-                Limit.of(setup.job),
+                model, origin, tally, answer.losses[line], rates, classes, disparity, utility, limit, trial
             )
         )
     return measured
+
+
+def _trial(setup: Setup, origin: Origin, tally: Tally) -> Trial:
+    rates, classes = shared_rates(setup.job, tally, setup.population.training_recurrence.overlap)
+    disparity = Disparity.of(rates)
+    assert disparity, "Rates with enough rows to compare are never left out"
+    return Trial(
+        origin=origin.name,
+        round=origin.round,
+        learning_rate=origin.learning_rate,
+        zeta=origin.zeta,
+        prior_scale=origin.prior_scale,
+        balanced_accuracy=classes.values.mean(),
+        utility=setup.problem.utility(classes),
+        gap=disparity.gap,
+    )

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from evenhand_core.training.cells import BLANK, UNLISTED
+from evenhand_core.training.disclosure import large_groups, shared_figures, shown
 from evenhand_core.training.halves import shipped
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.metrics import measure
 from evenhand_core.training.model import Model, model_file
 from evenhand_core.training.questions.measuring import AuditModel, Deliver, Report
 from evenhand_core.training.result import RESULT, Audit, KeptModel, RowCounts, RunResult, SiteMeans
@@ -75,9 +75,8 @@ def train(
 
 def audit(federation: Federation, model: Model) -> dict[str, bytes]:
     """Return one model's figures on every row of every site, as a file."""
-    found = Audit.of(
-        model, model.encoding.job.sites, federation.ask(AuditModel(model.encoding, model.weights))
-    )
+    counts = federation.ask(AuditModel(model.encoding, model.weights))
+    found = Audit.of(model, model.encoding.job.sites, counts, shared=True)
     return {RESULT: found.model_dump_json(indent=1).encode()}
 
 
@@ -92,7 +91,7 @@ def _described(
             on_front=it in front,
             useful=it.is_useful,
             search=it.trial,
-            held=measure(setup.job, reported.tally.of_model(line), recurrence.overlap),
+            held=shared_figures(setup.job, reported.tally.of_model(line), recurrence.overlap),
             site_means=SiteMeans(
                 balanced_accuracy=_mean(reported.weighted_accuracy[line], reported.rows_with_accuracy[line]),
                 gap=_mean(reported.weighted_gap[line], reported.rows_with_gap[line]),
@@ -109,14 +108,15 @@ def _mean(weighted: float, rows: int) -> float | None:
 
 def _row_counts(setup: Setup) -> RowCounts:
     population = setup.population
-    census = population.training + population.later
-    by_group = census.sum((1, 2)).tolist()
+    training, later = (it * large_groups(it)[:, None, None] for it in (population.training, population.later))
+    ungrouped = (population.training + population.later).sum((1, 2))
+    by_group = (training + later).sum((1, 2)).tolist()
     return RowCounts(
-        training=population.training.sum(),
-        held=population.later.sum(),
-        without_label=int(population.without_label),
-        with_blank_group=by_group[BLANK],
-        with_unlisted_group=by_group[UNLISTED],
-        positive=census[:, 1].sum(),
-        by_group=dict(zip(setup.job.groups, by_group, strict=False)),
+        training=training.sum(),
+        held=later.sum(),
+        without_label=shown(int(population.without_label)),
+        with_blank_group=shown(ungrouped[BLANK]),
+        with_unlisted_group=shown(ungrouped[UNLISTED]),
+        positive=(training + later)[:, 1].sum(),
+        by_group={name: rows or None for name, rows in zip(setup.job.groups, by_group, strict=False)},
     )

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from evenhand_core.training.cells import UNMATCHED, census_shape, tally
+from evenhand_client.site.tallying import Tallier
+from evenhand_core.training.cells import UNMATCHED, census_shape
+from evenhand_core.training.halves import uncorrected
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.metrics import measure
 
@@ -17,12 +19,13 @@ GAPS = {
 }
 
 
-def figures(groups, labels, decisions, matched=UNMATCHED, count=None, **settings):
-    values = [f"g{index}" for index in range(count or max(groups) + 1)]
+def figures(groups, labels, decisions, matched=UNMATCHED, people=None, max_gap=0.01, **settings):
+    values = [f"g{index}" for index in range(max(groups) + 1)]
     columns = {"sensitive": [{"name": "s", "values": values}], "columns": [{"name": "x", "kind": "number"}]}
-    job = TrainJob(label="y", positive="1", negative=["0"], **columns, **settings)
+    job = TrainJob(label="y", positive="1", negative=["0"], max_gap=max_gap, **columns, **settings)
     cells = np.ravel_multi_index((groups, labels, np.broadcast_to(matched, len(labels))), census_shape(job))
-    return measure(job, tally(job, cells, np.array([decisions], bool))[0])
+    tallier = Tallier(job, cells, np.arange(len(cells)) if people is None else people)
+    return measure(job, tallier(uncorrected(np.array([decisions], bool))).of_model(0))
 
 
 def rows_of(counts):
@@ -43,6 +46,11 @@ def test_every_metric_equals_fairlearns(counts, notion, wanted):
     ours = figures(groups, labels, decisions, notion=notion, favorable=str(wanted))
     theirs = GAPS[notion]((labels == wanted) * 1, (decisions == wanted) * 1, sensitive_features=groups)
     assert ours.gap == ours.gap_of_all_groups == pytest.approx(theirs)
+    ratio = getattr(fairlearn, GAPS[notion].__name__.replace("difference", "ratio"))
+    assert ours.ratio == pytest.approx(
+        ratio((labels == wanted) * 1, (decisions == wanted) * 1, sensitive_features=groups)
+    )
+    assert ours.ratio_interval[0] <= ours.ratio <= ours.ratio_interval[1]
     assert ours.gap_interval[0] <= ours.gap <= ours.gap_interval[1]
     assert ours.accuracy == pytest.approx(accuracy_score(labels, decisions))
     assert ours.balanced_accuracy == pytest.approx(balanced_accuracy_score(labels, decisions))
@@ -55,7 +63,7 @@ def test_every_metric_equals_fairlearns(counts, notion, wanted):
 
 @given(st.lists(st.tuples(*[st.integers(0, 1)] * 3, st.integers(0, 2)), max_size=60))
 def test_face_is_the_opportunity_gap_against_matched_outcomes(rows):
-    groups, labels, decisions, matched = np.array([*rows, (0, 0, 1, 1), (1, 1, 0, 1)]).T
+    groups, labels, decisions, matched = np.array([*rows, *[(0, 0, 1, 1), (1, 1, 0, 1)] * 30]).T
     ours, has = figures(groups, labels, decisions, matched, notion="face"), matched != UNMATCHED
     assert ours.gap == pytest.approx(
         GAPS["equal-opportunity"](matched[has], decisions[has], sensitive_features=groups[has])
@@ -99,3 +107,34 @@ def test_a_tiny_group_is_flagged_and_does_not_drive_the_gap():
 def test_the_limit_is_met_only_when_the_whole_interval_is_inside_it():
     assert figures(*rows_of([50, 0, 0, 50] * 2), max_gap=0.02).verdict == "inconclusive"
     assert figures(*rows_of([50_000, 0, 0, 50_000] * 2), max_gap=0.02).verdict == "met"
+
+
+def test_only_the_rate_without_30_rows_is_left_out_and_the_gap_names_what_makes_it():
+    ours = figures(*rows_of([90, 10, 20, 80, 90, 10, 20, 80, 18, 12, 29, 0]), notion="equalized-odds")
+    assert [group.left_out for group in ours.groups] == [(), (), ("true_positive_rate",)]
+    assert (ours.gap, ours.gap_of_all_groups) == pytest.approx((0.3, 0.8))
+    assert (ours.widest.rate, ours.widest.ahead, ours.widest.behind) == ("false_positive_rate", "g2", "g0")
+
+
+def test_a_notion_with_an_unmeasured_rate_is_never_met():
+    ours = figures(*rows_of([9000, 1000, 5, 5] * 2), notion="equalized-odds", max_gap=0.05)
+    assert ours.gap_interval[1] < 0.05 and ours.verdict == "inconclusive"
+
+
+def test_five_equal_rows_a_person_give_the_intervals_of_one_row_each():
+    once = rows_of([50, 20, 10, 40, 60, 5, 25, 30])
+    plain, repeated = figures(*once), figures(*once.repeat(5, 1), people=np.arange(once.shape[1]).repeat(5))
+    for name in ("gap_interval", "ratio_interval", "balanced_accuracy_interval"):
+        assert getattr(repeated, name) == pytest.approx(getattr(plain, name))
+
+
+def test_intervals_cover_where_a_persons_rows_are_partly_alike():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        people = np.arange(300).repeat(random.integers(1, 12, 300))
+        groups, chance = random.integers(2, size=300)[people], random.beta(1, 1, 300)[people]
+        decisions = random.random(len(people)) < chance
+        ours = figures(groups, random.integers(2, size=300)[people], decisions, people=people)
+        low, high = ours.balanced_accuracy_interval
+        covered.append((low <= 0.5 <= high, ours.gap_interval[0] == 0))
+    assert np.mean(covered, 0) == pytest.approx([0.95, 0.95], abs=0.03)

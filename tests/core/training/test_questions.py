@@ -6,6 +6,7 @@ import pytest
 from evenhand.training.run import Run
 from evenhand_core.errors import EvenhandError
 from evenhand_core.training.questions import read_question
+from evenhand_core.training.questions.base import combined
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
 from evenhand_server.training.run import audit, train
 from federated import federation_of
@@ -39,10 +40,9 @@ def test_the_sum_of_packed_answers_unpacks_to_the_sums_of_their_parts(asked):
     random = np.random.default_rng(0)
     for question in asked.values():
         zeros = question.zeros()
-        first, second = (zeros._make(random.integers(99, size=it.shape) for it in zeros) for _ in range(2))
+        first, second = (combined(lambda it: random.integers(99, size=it.shape), zeros) for _ in range(2))
         total = question.unpack(question.pack(first) + question.pack(second))
-        for name in zeros._fields:
-            np.testing.assert_array_equal(getattr(total, name), getattr(first, name) + getattr(second, name))
+        combined(lambda a, b, both: np.testing.assert_array_equal(a + b, both), first, second, total)
 
 
 def test_an_answer_of_another_shape_is_never_sent(asked):

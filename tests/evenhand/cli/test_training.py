@@ -59,9 +59,9 @@ def test_column_order_spelling_and_extra_columns_leave_the_model_the_same(run, t
 def test_the_seed_changes_the_model_and_a_site_may_lack_a_category(run, tmp_path):
     frames = three_sites()
     frames["east"] = frames["east"].query("region != 'hill'")
-    printed = json.loads(train(tmp_path, frames, "--seed", 7, "--method", "fedavg", "--json").stdout)
+    printed = json.loads(train(tmp_path, frames, "--seed", 7, "--json").stdout)
     assert printed == result_of(tmp_path / "run")
-    assert printed["chosen"] == printed["unconstrained"] != result_of(run)["unconstrained"]
+    assert printed["unconstrained"] != result_of(run)["unconstrained"]
     assert printed["job"]["columns"] == result_of(run)["job"]["columns"]
 
 
@@ -131,7 +131,10 @@ def test_no_fair_model_is_a_failure_that_keeps_the_front(tmp_path):
         name: it[["sex"]].assign(title=it["sex"], repaid=np.where(it["sex"] == "Male", "yes", "no"))
         for name, it in three_sites().items()
     }
-    assert "No useful model meets the limit of 0.02" in train(tmp_path, frames, expect=3).stderr
+    assert (
+        "No useful model meets the limit, a gap of at most 2 points"
+        in train(tmp_path, frames, expect=3).stderr
+    )
     result = result_of(tmp_path / "run")
     assert result["chosen"] is None
     evenhand("predict", tmp_path / "run", tmp_path / "east.csv", "--out", tmp_path / "a.csv", expect=3)

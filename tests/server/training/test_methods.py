@@ -7,23 +7,20 @@ from sklearn.metrics import balanced_accuracy_score
 
 from evenhand_core.errors import InputError, NoFairModelError
 from evenhand_core.tables import read_table
-from in_process import train_in_process
-from lenders import SETTINGS, applicants
+from federated import run_of
+from lenders import applicants
 
 ROWS, FRESH = applicants(12_000), applicants(60_000, seed=1)
 LABELS = (FRESH["repaid"] == "yes").to_numpy()
 
 
-def train(frame=ROWS, owners=None, **settings):
-    owners = np.arange(len(frame)) % 3 if owners is None else owners
-    return train_in_process(
-        [read_table(frame[owners == it], name=f"site-{it}") for it in range(3)], SETTINGS | settings
-    )
+def train(frame=ROWS, **settings):
+    return run_of(frame, **settings)
 
 
 def decide(run, model_id=None, frame=FRESH):
     model = run.model(model_id)
-    return model.logits(model.encode(read_table(frame))) > 0
+    return model.outputs(model.encode(read_table(frame))).decisions
 
 
 def parity(decisions, groups=FRESH["sex"]):
@@ -46,7 +43,10 @@ def test_the_choice_is_the_best_of_the_front_within_the_limit(run):
     assert len(front) > 4
     assert [it.gap for it in front] == sorted(it.gap for it in front)
     assert [it.utility for it in front] == sorted(it.utility for it in front)
-    assert run.result.kept(run.result.chosen).search == [it for it in front if it.gap <= 0.02][-1]
+    met = [it for it in run.result.models if it.held.verdict == "met"]
+    assert run.result.kept(run.result.chosen) == max(met, key=lambda it: it.held.balanced_accuracy)
+    for it in run.result.models:
+        assert (it.search.gap, it.search.balanced_accuracy) == (it.held.gap, it.held.balanced_accuracy)
 
 
 def test_zeta_sets_the_gap(run):
@@ -95,7 +95,7 @@ def test_intersections_and_groups_too_small_to_measure():
     frame.loc[:23, "region"] = "isle"
     run = train(frame, sensitive=["sex", "region"], max_gap=0.04)
     assert parity(decide(run), FRESH[["sex", "region"]]) < 0.07
-    assert "Too small to measure, and so not held to the limit: Female, isle; Male, isle." in run.result.notes
+    assert "Not held to the limit, having under 30 rows: Female, isle; Male, isle." in run.result.notes
 
 
 def test_a_cost_ratio_moves_the_operating_point_with_the_gap_held(run):
@@ -127,14 +127,14 @@ def test_blank_groups_and_labels_are_counted():
     result = train(frame).result
     rows = result.rows
     assert (rows.with_blank_group, rows.without_label) == (200, 50)
-    assert rows.training + rows.validation + rows.held == 2950
+    assert rows.training == rows.labelled == 2950
     assert result.chosen
     assert len(result.notes) == 2
 
 
 def test_a_group_with_no_positives_makes_opportunity_undefined():
     frame = ROWS[:3000].assign(repaid=lambda it: it["repaid"].where(it["sex"] == "Male", "no"))
-    with pytest.raises(InputError, match="undefined: Female has none"):
+    with pytest.raises(InputError, match=r"undefined\. .* These have fewer: Female"):
         train(frame, notion="equal-opportunity")
     assert train(frame).result.models[0].held.groups[0].true_positive_rate is None
 
@@ -147,14 +147,6 @@ def test_a_model_that_predicts_one_class_is_no_success():
     assert run.result.chosen is None
     with pytest.raises(NoFairModelError, match="No useful model meets the limit"):
         run.model()
-
-
-@pytest.mark.parametrize("method", ["ff-smote", "agnostic-fair", "fedfb", "fairfed"])
-def test_each_baseline_learns_and_is_fairer_than_fedavg(run, method):
-    baseline = train(ROWS[:6000], method=method, max_gap=0.001)
-    decisions = decide(baseline, next(it.id for it in baseline.result.models if it.useful))
-    assert balanced_accuracy_score(LABELS, decisions) > 0.6
-    assert parity(decisions) < parity(decide(run, run.result.unconstrained)) - 0.01
 
 
 def test_a_thousand_rows_are_enough():

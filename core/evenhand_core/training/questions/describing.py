@@ -17,6 +17,8 @@ from evenhand_proto.v1.training_pb2 import Knots
 class Bins(NamedTuple):
     counts: Ints
     """Shape (numeric columns, most edges): the training rows from each edge up to the next, then zeros."""
+    repeats_of_edge: Ints
+    """Those that equal the edge, where a site has several. They tell one common value from a narrow range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class Histograms(Question[Bins]):
     """For each numeric column, rising."""
 
     def zeros(self) -> Bins:
-        return Bins(np.zeros((len(self.edges), max(map(len, self.edges))), np.int64))
+        return Bins(*np.zeros((2, len(self.edges), max(map(len, self.edges))), np.int64))
 
     def body(self) -> pb.Histograms:
         return pb.Histograms(edges=Knots(columns=[Knots.Column(values=values) for values in self.edges]))
