@@ -7,6 +7,8 @@
   side to have half of `MIN_COUNT`, and their intervals reach as far as any other count would.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from evenhand_core.training import Ints, Mask
@@ -34,6 +36,10 @@ def large_groups(census: Ints) -> Mask:
 def shared_rates(job: TrainJob, tally: Tally, overlap: float) -> tuple[Rates, Rates]:
     """Return `rates_of`, blurred wherever a side has few rows."""
     by_group, classes = rates_of(job, _without_small_groups(tally), overlap)
+    if classes.rows.sum() < tally.table.sum().round():  # The tally's sums of squares still hold those rows.
+        _, whole = rates_of(job, tally, overlap)
+        worth = (whole.effective_rows / np.maximum(whole.rows, 1)).round(2)
+        classes = replace(classes, effective_rows=classes.rows * worth)
     return _blurred(by_group), _blurred(classes)
 
 

@@ -49,7 +49,7 @@ class Disparity:
             gap=float(differences[widest]),
             gap_interval=(
                 max(0.0, float((differences - np.hypot(*narrowing)).max())),
-                float((differences + np.hypot(*widening)).max()),
+                min(1.0, float((differences + np.hypot(*widening)).max())),
             ),
             ratio=float((behind[ahead > 0] / ahead[ahead > 0]).min()) if ahead.any() else None,
             ratio_interval=(float(least_ratios.min()), 1 / max(1.0, float(least_inverses.max()))),

@@ -114,7 +114,7 @@ def balanced_accuracy_interval(classes: Rates) -> Interval | None:
     if not classes.rows.all():
         return None
     mean, (below, above) = float(classes.values.mean()), classes.margins()
-    return mean - math.hypot(*below) / 2, mean + math.hypot(*above) / 2
+    return max(0, mean - math.hypot(*below) / 2), min(1, mean + math.hypot(*above) / 2)
 
 
 def _disparity_figures(job: TrainJob, rates: Rates, disparity: Disparity) -> dict[str, object]:

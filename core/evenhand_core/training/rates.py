@@ -77,9 +77,8 @@ class Rates:
         z, rates, rows = NormalDist().inv_cdf(1 - 0.025 / comparisons), self.values, self.effective_rows
         centre = (rates * rows + z * z / 2) / (rows + z * z)
         reach = z * np.sqrt(rows * rates * (1 - rates) + z * z / 4) / (rows + z * z)
-        return np.minimum(rates - centre + reach + self.slack, rates), np.minimum(
-            centre + reach - rates + self.slack, 1 - rates
-        )
+        slack = math.sqrt(2) * self.slack  # Margins are combined in pairs as independent, and slack is not.
+        return rates - centre + reach + slack, centre + reach - rates + slack
 
     def pooled(self) -> Floats:
         """Return, in the shape (events, 1), each event's rate over all its compared groups."""
