@@ -30,8 +30,8 @@ x-community: &community
   depends_on: {planner: {condition: service_healthy}}
 
 services:
-  # Hands each participant its kit and data, once. It then sleeps, with no network, because
-  # --exit-code-from ends everything as soon as any container exits.
+  # Hands each participant its kit and data, and gives the sites' consent, once. It then sleeps, with no
+  # network, because --exit-code-from ends everything as soon as any container exits.
   setup:
     <<: *service
     build: .

@@ -112,6 +112,7 @@ def distance(data: Path) -> None:
             deployment = Deployment(
                 Path(folder, "federation"), {path.stem: pd.read_csv(path) for path in files}
             )
+            deployment.consent(Path(folder, "job.toml"))
             try:
                 deployment.start("coordinator").operator("status", "--patience", 60)
                 proxies = {

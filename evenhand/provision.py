@@ -15,7 +15,7 @@ from evenhand_core.errors import InputError, suggest
 from evenhand_core.files import require_free
 from evenhand_core.service import certificates, kit
 from evenhand_core.service.certificates import Authority, Identity, Role, fingerprint
-from evenhand_core.service.kit import Address, HubRole, Member, Members, Settings
+from evenhand_core.service.kit import Address, HubRole, Member, Members, Peers, Settings
 
 AUTHORITY_FOLDER = "authority"
 
@@ -37,6 +37,8 @@ class Federation(Document):
     operators: tuple[Name, ...] = ("operator",)
     requests: dict[Name, str] = Field(default_factory=dict)
     valid_days: float = Field(365, gt=0, le=3650)
+    trial: bool = False
+    """Lets `provision` make the trustee's key, with which the operator could open one site's numbers."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -55,6 +57,10 @@ class Federation(Document):
     def addresses(self) -> dict[HubRole, str]:
         hubs: dict[HubRole, str | None] = {"coordinator": self.coordinator, "planner": self.planner}
         return {hub: address for hub, address in hubs.items() if address}
+
+    @property
+    def lacks_own_trustee(self) -> bool:
+        return bool(self.coordinator) and "trustee" not in self.requests
 
     @property
     def participants(self) -> list[tuple[str, Role]]:
@@ -101,6 +107,8 @@ def provision(file: Path, out: Path, renew: Collection[str] = (), revoke: Collec
     }
     for name, request in sent.items():
         _require_no_other_key(out / name, request)
+    if federation.lacks_own_trustee and not (out / "trustee" / REQUEST).exists():
+        _require_trial(federation, file)
     authority = _open_authority(out)
 
     revoked_file = out / AUTHORITY_FOLDER / "revoked.toml"
@@ -116,6 +124,8 @@ def provision(file: Path, out: Path, renew: Collection[str] = (), revoke: Collec
         elif (folder / REQUEST).exists():
             request = Request.read(folder / REQUEST, name, role)
             if name in renew and fingerprint(request.key) in revoked:
+                if role == "trustee":
+                    _require_trial(federation, file)
                 request = make_keys(folder, name, role)
         else:
             request = make_keys(folder, name, role)
@@ -128,7 +138,7 @@ def provision(file: Path, out: Path, renew: Collection[str] = (), revoke: Collec
         if role in ("trustee", "client") and (folder / kit.KEY).exists():
             changes.held_keys.append(name)
         members[folder] = request
-    introduce(members)
+    introduce(members, trial=federation.trial or federation.lacks_own_trustee)
     return changes
 
 
@@ -138,11 +148,11 @@ def provision_throwaway(folders: Mapping[Path, tuple[str, Role]], hub: HubRole) 
     members = {folder: make_keys(folder, name, role) for folder, (name, role) in folders.items()}
     for folder, request in members.items():
         certify(folder, request, authority, {hub: "127.0.0.1:0"}, timedelta(days=3650))
-    introduce(members)
+    introduce(members, trial=True)
 
 
-def introduce(members: Mapping[Path, Request]) -> None:
-    """Tell hubs who may call, and sites the trustee's key.
+def introduce(members: Mapping[Path, Request], *, trial: bool) -> None:
+    """Tell hubs who may call, and sites each other's names and the trustee's key.
 
     Where the operator made the trustee's key there is no second party to ask, so kits that the
     operator also made confirm that key, and the roster approves every site.
@@ -153,7 +163,9 @@ def introduce(members: Mapping[Path, Request]) -> None:
         )
     )
     sites = {folder: request for folder, request in members.items() if request.role == "client"}
+    site_names = tuple(sorted(site.name for site in sites.values()))
     for folder, request in members.items():
+        write_private(folder / kit.PEERS, Peers(sites=site_names if folder in sites else (), trial=trial))
         if request.role in ("coordinator", "planner"):
             write_private(folder / kit.MEMBERS, listed)
         if request.seal_key:
@@ -169,6 +181,16 @@ def _introduce_trustee(trustee: Path, key: bytes, key_fingerprint: str, sites: S
         write_private(site / kit.TRUSTEE_KEY, key)
         if (trustee / kit.SEAL_KEY).exists() and (site / kit.KEY).exists():
             confirm_trustee(site, key_fingerprint)
+
+
+def _require_trial(federation: Federation, file: Path) -> None:
+    if not federation.trial:
+        raise InputError(
+            "The trustee must make its own key, since an operator who holds it can open any site's numbers. "
+            "Have it run `evenhand request --role trustee --kit DIR`, and name its request.pem under "
+            f"[requests] in {file}. To try Evenhand on data that needs no secrecy, put trial = true at the "
+            "top of that file instead."
+        )
 
 
 def _require_no_other_key(folder: Path, request: Request) -> None:
@@ -201,4 +223,13 @@ def _is_current(folder: Path, request: Request, addresses: dict[HubRole, str]) -
         (folder / kit.SETTINGS).exists()
         and Settings.read(folder / kit.SETTINGS).addresses == addresses
         and kit.load_part(folder, kit.CERTIFICATE, Identity.of).fingerprint == fingerprint(request.key)
+        and _proves_its_role(folder, request, addresses)
     )
+
+
+def _proves_its_role(folder: Path, request: Request, addresses: dict[HubRole, str]) -> bool:
+    """Check that a hub's certificate has the name that callers verify, which the first release's lack."""
+    if request.role not in addresses:
+        return True
+    name = certificates.hub_name(request.role, kit.host_and_port(addresses[request.role])[0])
+    return name in kit.load_part(folder, kit.CERTIFICATE, certificates.server_names)

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from evenhand_core.errors import error_for
@@ -21,10 +21,19 @@ def hub_for(job_id_or_kind: str) -> HubRole:
 
 
 def describe(status: pb.JobStatus) -> str:
-    if status.waiting_for:
-        more = f" and {len(status.waiting_for) - 10} more" * (len(status.waiting_for) > 10)
-        return f"{status.progress}; waiting for {', '.join(status.waiting_for[:10])}{more}"
+    waits = []
+    if absent := [name for name in status.waiting_for if name not in status.waiting_for_consent]:
+        waits.append(f"waiting for {_some_of(absent)}")
+    if status.waiting_for_consent:
+        owners = _some_of(status.waiting_for_consent)
+        waits.append(f"waiting for {owners} to consent, with: {status.consent_command}")
+    if waits:
+        return "; ".join([status.progress, *waits])
     return status.message or status.progress or pb.JobStatus.State.Name(status.state).capitalize()
+
+
+def _some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + f" and {len(names) - 10} more" * (len(names) > 10)
 
 
 class Remote:

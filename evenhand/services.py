@@ -16,6 +16,8 @@ class Service:
     kit: Path
     state: Path
     data: Path | None = None
+    local: bool = False
+    """Whether it serves a local command, whose user holds every file and so need not consent."""
 
     def run(self, listening: Listening, address: str | None = None) -> None:
         """Serve until the process ends. A hub uses `listening`; the others dial `address` or their kit's."""
@@ -35,7 +37,7 @@ class Service:
                 from evenhand.reports.site import render_site
                 from evenhand_client.site.service import run_site
 
-                run_site(kit, self.state, self.data, render_site)
+                run_site(kit, self.state, self.data, render_site, needs_consent=not self.local)
             elif self.role == "planner":
                 from evenhand_planner.service import run_planner
 

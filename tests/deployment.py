@@ -7,11 +7,18 @@ import socket
 import subprocess
 import sys
 import time
+import tomllib
+from pathlib import Path
 
 import tomli_w
 
+from evenhand.cli.kinds import read_job
 from evenhand.provision import provision
+from evenhand_client.site.consent import Consents, Request
+from evenhand_client.site.review import Review
 from evenhand_core.files import write_file
+from evenhand_core.service.kit import Kit
+from evenhand_core.training.job import TrainJob
 from lenders import OPTIONS, write_sites
 
 EVENHAND = [sys.executable, "-m", "evenhand"]
@@ -64,7 +71,7 @@ class Deployment:
     def provision(self, **changes):
         fields = {}
         if self.sites:
-            fields |= {"coordinator": self.addresses["coordinator"], "sites": list(self.sites)}
+            fields |= {"trial": True, "coordinator": self.addresses["coordinator"], "sites": list(self.sites)}
         if self.communities:
             fields |= {"planner": self.addresses["planner"], "communities": list(self.communities)}
         (self.folder / "federation.toml").write_text(tomli_w.dumps(fields))
@@ -116,10 +123,22 @@ class Deployment:
         draft, path = self.folder / "draft.toml", self.folder / "job.toml"
         if not draft.exists():
             evenhand("init", self.data(next(iter(self.sites))), *OPTIONS[:6], "--out", draft)
-        path.write_text(
-            tomli_w.dumps(settings) + draft.read_text().replace("max_gap = 0.01", "max_gap = 0.02")
-        )
+        fields = tomllib.loads(draft.read_text())
+        if settings.get("method") != "fedavg":  # It is for speed, and would miss any limit.
+            fields["max_gap"] = 0.02
+        else:
+            fields.pop("max_gap", None)
+        path.write_text(tomli_w.dumps(fields | settings))
         return path
+
+    def consent(self, job=None, sites=None, allow=()):
+        """Consent to a job file or message, as the owners of these sites would. Returns the job."""
+        job = job or self.job()
+        asked = TrainJob.from_message((read_job(job) if isinstance(job, Path) else job).train)
+        for site in sites or asked.sites or self.sites:
+            review = Review(Kit.open(self.kit(site)), self.data(site), Request.of(asked))
+            Consents(self.kit(site)).record(review.consent(allow))
+        return job
 
     def operator(self, *words, expect=0):
         return evenhand(*words, "--kit", self.kit("operator"), expect=expect)

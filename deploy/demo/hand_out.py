@@ -5,13 +5,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from evenhand.provision import AUTHORITY_FOLDER, provision
+import tomli_w
+
+from evenhand.provision import AUTHORITY_FOLDER, Federation, provision
+from evenhand_core.documents import read_toml
+
+FEDERATION = Path(__file__).with_name("federation.toml")
 
 
 def prepare(folder: Path) -> None:
     """Write NAME/kit for every participant, NAME/data.csv for data holders, and the operator's jobs."""
-    import tomli_w
-
     from evenhand.adult import adult_table, load_adult
     from evenhand.cli.prepare import init
     from evenhand.planning.options import build_job
@@ -19,7 +22,7 @@ def prepare(folder: Path) -> None:
     from evenhand.training.split import deal, write_files
     from evenhand_core.tables import ReadOptions
 
-    provision(Path(__file__).with_name("federation.toml"), folder / "kits")
+    provision(FEDERATION, folder / "kits")
     for kit in list((folder / "kits").iterdir()):
         (folder / kit.name).mkdir()
         kit.rename(folder / kit.name / "kit")
@@ -37,6 +40,21 @@ def prepare(folder: Path) -> None:
     (folder / "operator/plan.toml").write_text(tomli_w.dumps(build_job(None, PAPER_OPTIONS).plain()))
 
 
+def give_consent(handout: Path) -> None:
+    """Consent to the training job as each site's owner would, unless that was done at an earlier start."""
+    from evenhand.cli.consent import consent
+
+    done = handout / AUTHORITY_FOLDER / "consented"
+    if not done.exists():
+        sites = Federation.read(FEDERATION).sites
+        job = read_toml(handout / "operator/train.toml") | {"sites": list(sites)}
+        with tempfile.TemporaryDirectory() as scratch:
+            (job_file := Path(scratch, "train.toml")).write_text(tomli_w.dumps(job))
+            for site in sites:
+                consent(job_file, handout / site / "kit", handout / site / "data.csv")
+        done.touch()
+
+
 def hand_out(handout: Path) -> None:
     """Does nothing the second time, so that keys, ledgers and unfinished jobs stay valid."""
     done = handout / AUTHORITY_FOLDER / "handed-out"
@@ -46,6 +64,7 @@ def hand_out(handout: Path) -> None:
             for own in handout.iterdir():
                 shutil.copytree(Path(scratch, own.name), own, dirs_exist_ok=True)
         done.touch()
+    give_consent(handout)
     print("Every participant has its kit and data.")
 
 

@@ -1,7 +1,7 @@
 # One site, or with EVENHAND_ROLE=community one community. It opens no port.
 # Put this file beside kit/, data/ and an empty state/. docs/deployment.md has the steps.
 services:
-  site:
+  site: &site
     command:
       - ${EVENHAND_ROLE:-client}
       - --kit=/own/kit
@@ -19,3 +19,16 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     logging: {driver: local}
+
+  # For the owner's own commands, as in `docker compose run --rm owner consent ...`. Only it can write to
+  # the kit, and it has no network.
+  owner:
+    <<: *site
+    profiles: [owner]
+    command: [consent, --help]
+    volumes:
+      - {type: bind, source: ./kit, target: /own/kit, bind: {create_host_path: false}}
+      - {type: bind, source: ./data, target: /own/data, read_only: true, bind: {create_host_path: false}}
+      - {type: bind, source: ./state, target: /state, read_only: true, bind: {create_host_path: false}}
+    network_mode: none
+    restart: "no"

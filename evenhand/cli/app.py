@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evenhand.cli import check, demo, export, jobs, kits, plan, prepare, serve, train, use
+from evenhand.cli import check, consent, demo, export, jobs, kits, plan, prepare, serve, train, use
 from evenhand.cli.options import with_declared_options
 
 app = typer.Typer(
@@ -65,6 +65,7 @@ for command in (
     serve.community,
     serve.health,
     check.check,
+    consent.consent,
     jobs.submit,
     jobs.status,
     jobs.cancel,

@@ -1,6 +1,6 @@
 """The command that a data holder runs before joining."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +16,7 @@ def check(
     data: Data,
     job: Annotated[Path, typer.Option(metavar="FILE", help="The job that you are asked to join.")],
     state: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The service's state, to check its cohorts or ledger.")
+        Path | None, typer.Option(metavar="DIR", help="A community's state, to check its ledger.")
     ] = None,
     address: Address = None,
 ) -> None:
@@ -30,6 +30,7 @@ def check(
     from evenhand.remote import Remote
     from evenhand_client.community.check import check_community
     from evenhand_client.site.check import check_site
+    from evenhand_client.site.review import trial_warning
     from evenhand_client.site.service import confirmed_trustee
     from evenhand_core.planning.job import PlanJob
     from evenhand_core.service.certificates import fingerprint
@@ -44,24 +45,28 @@ def check(
         raise InputError(f"{job} is a {message.WhichOneof('kind')} job, which a {who.role} takes no part in.")
     say(f"Certificate: {who.name}, a {who.role}, valid until {who.expires:%Y-%m-%d}.")
 
+    if who.role == "client" and (trial := trial_warning(opened)):
+        say(trial)
+
     def connection() -> list[str]:
         with Link(opened, hub, patience=0) as link:
             greeting = Remote(link).hello()
         require_protocol(greeting.support.protocol, f"the {hub}", who.name)
         return [f"Connection: the {hub} at {link.address} knows you as {greeting.name}."]
 
-    checks: list[Callable[[], list[str]]] = [connection]
+    checks: list[Callable[[], Iterable[str]]] = [connection]
     if who.role == "community":
         checks.append(
             lambda: check_community(opened, data, PlanJob.from_message(message.plan).residents, state)
         )
     else:
         checks.append(lambda: [f"Trustee: you confirmed the key {fingerprint(confirmed_trustee(opened))}."])
-        checks.append(lambda: check_site(opened, data, TrainJob.from_message(message.train), state))
+        checks.append(lambda: check_site(opened, data, TrainJob.from_message(message.train), job))
     exit_code = 0
     for run in checks:
         try:
-            say("\n".join(run()))
+            for line in run():
+                say(line)
         except EvenhandError as error:
             say(f"PROBLEM: {error.for_owner()}")
             exit_code = exit_code or error.exit_code

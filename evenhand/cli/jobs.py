@@ -148,6 +148,8 @@ def _plain(job: "JobStatus") -> dict[str, object]:
         "progress": job.progress,
         "fraction": job.fraction,
         "waiting_for": list(job.waiting_for),
+        "waiting_for_consent": list(job.waiting_for_consent),
+        "consent_command": job.consent_command,
         "exit_code": job.exit_code,
         "message": job.message,
     }

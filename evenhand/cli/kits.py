@@ -41,6 +41,7 @@ def provision(
         say(f"{name} is revoked. To let it back with a new key, use --renew or give its new request.")
     say(f"Give each participant its own folder, and keep {out / 'authority'} to yourself.")
     say("After a change, copy members.toml to the coordinator's and planner's kits; they need no restart.")
+    say("If the sites changed, also give each site its new peers.toml.")
     if changes.held_keys:
         say(
             f"You hold the keys of {', '.join(changes.held_keys)}, with which you could open one site's "

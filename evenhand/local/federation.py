@@ -1,8 +1,6 @@
 """One job on a federation that exists only for it."""
 
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,12 +9,10 @@ from evenhand.local.process import Launcher
 from evenhand.provision import provision_throwaway
 from evenhand.remote import Progress, Remote
 from evenhand_core.documents import Document
-from evenhand_core.errors import EvenhandError, StoppedError, UnreachableError
-from evenhand_core.files import state_home
+from evenhand_core.errors import UnreachableError
 from evenhand_core.service.certificates import Role
 from evenhand_core.service.kit import POLICY, HubRole, Kit
 from evenhand_core.service.link import Link
-from evenhand_core.service.state import exclusive
 from evenhand_proto.v1.operator_pb2 import Job
 
 
@@ -27,20 +23,6 @@ class Participant:
     data: Path | None = None
     policy: Document | None = None
     state: Path | None = None  # For state that must outlive the run, such as a privacy ledger.
-
-
-@contextmanager
-def workspace(key: str) -> Iterator[Path]:
-    """The private folder of the run that `key` identifies. It stays only while the run can be resumed."""
-    folder = state_home() / "runs" / key
-    with exclusive(folder):
-        try:
-            yield folder
-        except EvenhandError as error:
-            if not isinstance(error, StoppedError):
-                shutil.rmtree(folder)
-            raise
-        shutil.rmtree(folder)
 
 
 def state_of(folder: Path, index: int) -> Path:

@@ -13,7 +13,10 @@ import signal
 import sys
 import threading
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn, cast
+
+if TYPE_CHECKING:
+    from evenhand_core.service.certificates import Role
 
 
 def main() -> NoReturn:
@@ -50,7 +53,9 @@ def _fork(fields: list[str], port_pipe: int | None, address: str | None) -> int:
     threading.Thread(target=_end_with_input, daemon=True).start()
     try:
         role, *paths = fields
-        Service(role, *map(Path, paths)).run(Listening("127.0.0.1:0", announce=announce), address)  # type: ignore[arg-type]
+        kit, state, *data = map(Path, paths)
+        service = Service(cast("Role", role), kit, state, data[0] if data else None, local=True)
+        service.run(Listening("127.0.0.1:0", announce=announce), address)
     except Exception as error:
         log("crashed", role=fields[0], cause=shareable(error))
     finally:

@@ -3,14 +3,14 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from evenhand.local.federation import Participant, run_locally, state_of, workspace
+from evenhand.local.federation import Participant, run_locally, state_of
 from evenhand.local.process import Launcher
+from evenhand.local.workspace import workspace
 from evenhand.remote import Progress
 from evenhand.reports.page import prepare
 from evenhand.training.audit import fitted_to, required_columns
@@ -78,19 +78,9 @@ class LocalSites:
                 key.update(hashlib.file_digest(file, "sha256").digest())
         participants = [Participant(name, "client", path, policy) for name, path in self.files.items()]
         participants.append(Participant("trustee", "trustee"))
-        with _free_workspace(key.hexdigest()[:32]) as folder:
+        subjects = [f"sites {list(self.files)}", *([f"out {out.resolve()}"] if out else [])]
+        with workspace(job.WhichOneof("kind") or "train", key.hexdigest()[:32], subjects) as folder:
             yield run_locally(launcher, folder, "coordinator", participants, job, progress), folder
-
-
-@contextmanager
-def _free_workspace(key: str) -> Iterator[Path]:
-    """Enter the first workspace for `key` that no process holds, so that equal jobs can run side by side."""
-    with ExitStack() as stack:
-        for number in count():
-            with suppress(InputError):
-                folder = stack.enter_context(workspace(f"{key}-{number}"))
-                break
-        yield folder
 
 
 def prepare_job(sites: LocalSites, settings: Mapping[str, Any], warn: Callable[[str], None]) -> TrainJob:

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import threading
 from collections.abc import Mapping
 from functools import partial
 from itertools import count
@@ -12,13 +13,13 @@ from evenhand_core.errors import InputError, StoppedError
 from evenhand_core.service.hub import Hub, Listening, RunningJob
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.versions import PROTOCOL
-from evenhand_core.shares import MAX_VALUES, cohort_digest, digest
+from evenhand_core.shares import MAX_VALUES, cohort_digest
 from evenhand_core.training.encoding import Encoding, knots_from
 from evenhand_core.training.family import family_of
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.model import Model
 from evenhand_core.training.questions.base import Answer, Question
-from evenhand_proto.v1.operator_pb2 import Job, JobStatus
+from evenhand_proto.v1.operator_pb2 import Job
 from evenhand_proto.v1.sums_pb2 import Step, StepId
 from evenhand_proto.v1.sums_pb2_grpc import add_SumsServicer_to_server
 from evenhand_server.exchange import TRUSTEE, AbsentError, Exchange
@@ -31,10 +32,11 @@ _M_ARENA_MAX = -8
 class SecureFederation:
     """One cohort's numbered sums for one job."""
 
-    def __init__(self, exchange: Exchange, journal: Journal, running: RunningJob, job: TrainJob) -> None:
-        self._exchange, self._journal, self._running, self._job = exchange, journal, running, job
-        # Another cohort or protocol asks other questions, so it starts a run of its own.
-        self._run = f"{running.id}-{digest(bytes([PROTOCOL]) + cohort_digest(job.sites)).hex()[:8]}"
+    def __init__(
+        self, exchange: Exchange, journal: Journal, running: RunningJob, job: TrainJob, run: str
+    ) -> None:
+        self._exchange, self._journal, self._running = exchange, journal, running
+        self._job, self._run = job, run
         self._numbers = count()
 
     def ask(self, question: Question[Answer]) -> Answer:
@@ -57,7 +59,8 @@ class SecureFederation:
 
 class Coordinator:
     def __init__(self, kit: Kit, state: Path) -> None:
-        self.hub, self.journal = Hub(kit, "coordinator", state, TrainJob.features_known()), Journal(state)
+        self.journal, self._changing_runs = Journal(state), threading.Lock()
+        self.hub = Hub(kit, "coordinator", state, TrainJob.features_known(), self._forget_ended)
         self.exchange = Exchange(self.hub.members)
         add_SumsServicer_to_server(self.exchange, self.hub.server)
 
@@ -78,13 +81,12 @@ class Coordinator:
         return message
 
     def run(self, running: RunningJob) -> Mapping[str, bytes]:
-        ended = (JobStatus.DONE, JobStatus.FAILED, JobStatus.CANCELLED)
-        self.journal.forget(lambda job_id: self.hub.queue.status(job_id).state in ended)
         job = _training_job(running.job)
         while True:
             lost = self.journal.lost(running.id)
             present = job.model_copy(update={"sites": tuple(site for site in job.sites if site not in lost)})
-            federation = SecureFederation(self.exchange, self.journal, running, present)
+            run = self._run_of(running.id, present)
+            federation = SecureFederation(self.exchange, self.journal, running, present, run)
             try:
                 if running.job.HasField("audit"):
                     return audit(federation, _audited_model(running.job, present))
@@ -96,6 +98,18 @@ class Coordinator:
                     continue
                 self.journal.set_lost(running.id, ())  # A resumed job tries the whole cohort first.
                 raise StoppedError(f"No answer from {', '.join(lost)}. {stop}") if lost else stop from None
+
+    def _run_of(self, job_id: str, job: TrainJob) -> str:
+        """Return the job's run. Another cohort or protocol asks other questions, so it starts a new one."""
+        with self._changing_runs:
+            run = self.journal.run_of(job_id, bytes([PROTOCOL]) + cohort_digest(job.sites))
+            self.exchange.set_live_runs(self.journal.runs())
+        return run
+
+    def _forget_ended(self) -> None:
+        with self._changing_runs:
+            self.journal.forget(self.hub.queue.has_ended)
+            self.exchange.set_live_runs(self.journal.runs())
 
 
 def _training_job(message: Job) -> TrainJob:

@@ -15,10 +15,12 @@ from evenhand_core.service.hub import RunningJob
 from evenhand_core.service.link import POLL_SECONDS
 from evenhand_core.service.members import Membership
 from evenhand_core.service.operator_api import refusals
+from evenhand_core.service.sums import consent_command
 from evenhand_core.service.versions import require_support
 from evenhand_core.training import Floats
 from evenhand_proto.v1 import sums_pb2 as pb
 from evenhand_proto.v1.documents_pb2 import Support
+from evenhand_proto.v1.operator_pb2 import JobStatus
 from evenhand_proto.v1.sums_pb2_grpc import SumsServicer
 from evenhand_server.party import Total
 
@@ -45,6 +47,13 @@ class _OpenStep:
     envelopes: list[pb.Envelope] = field(default_factory=list)
     trustee_total: shares.Words | None = None
     refusal: EvenhandError | None = None
+    without_consent: set[str] = field(default_factory=set)
+
+    def consent_status(self) -> JobStatus:
+        """Say whose owners have yet to consent, and how they can."""
+        if not (names := sorted(self.without_consent & self.awaited)):
+            return JobStatus()
+        return JobStatus(waiting_for_consent=names, consent_command=consent_command(self.step.id.run))
 
 
 class Exchange(SumsServicer):
@@ -54,6 +63,13 @@ class Exchange(SumsServicer):
         # One condition for each kind of waiter, so that a share does not wake every idle site.
         self._asked, self._unmaskable, self._answered = (threading.Condition(lock) for _ in range(3))
         self._open: _OpenStep | None = None
+        self._live_runs: Collection[str] = ()
+
+    def set_live_runs(self, runs: Collection[str]) -> None:
+        """Name the runs that may still ask something. Sites are told to erase their shares of all others."""
+        with self._asked:
+            self._live_runs = runs
+            self._asked.notify_all()
 
     def total(self, step: pb.Step, job: RunningJob, seconds: float, needs: Collection[str] = ()) -> Floats:
         """Collect the step's shares and open their sum. Every site must support the features in `needs`."""
@@ -64,12 +80,22 @@ class Exchange(SumsServicer):
             self._open = current
             self._asked.notify_all()
         try:
-            absent = job.wait(self._answered, lambda: () if current.refusal else current.awaited, seconds)
+            absent = job.wait(
+                self._answered,
+                lambda: () if current.refusal else current.awaited,
+                seconds,
+                current.consent_status,
+            )
         finally:
             self._open = None
         if current.refusal:
             raise current.refusal
         if current.trustee_total is None:
+            if (status := current.consent_status()).waiting_for_consent:
+                raise StoppedError(
+                    f"No consent from {', '.join(status.waiting_for_consent)} in {seconds:g} s. Each owner "
+                    f"can give it with `{status.consent_command}`. Then submit the job again to resume it."
+                )
             raise AbsentError(absent, seconds)
         return shares.decode(
             current.total.open_as_coordinator(current.trustee_total), binding, len(step.cohort)
@@ -77,8 +103,15 @@ class Exchange(SumsServicer):
 
     def NextStep(self, request: pb.Poll, context: grpc.ServicerContext) -> Iterator[pb.Step]:
         name = self._members.caller(context, "client").name
-        current = self._wait_for_turn(self._asked, name)
-        if (
+        runs = set(request.runs)
+        with self._asked:
+            self._asked.wait_for(
+                lambda: self._awaiting(name) or runs.difference(self._live_runs), POLL_SECONDS
+            )
+            current, ended = self._awaiting(name), runs.difference(self._live_runs)
+        if ended:
+            yield pb.Step(ended_runs=sorted(ended))
+        elif (
             current
             and context.is_active()
             and self._is_capable(current, name, request.support, current.needs)
@@ -102,7 +135,8 @@ class Exchange(SumsServicer):
 
     def NextUnmasking(self, request: pb.Poll, context: grpc.ServicerContext) -> Iterator[pb.Unmasking]:
         self._members.caller(context, "trustee")
-        current = self._wait_for_turn(self._unmaskable, TRUSTEE)
+        with self._unmaskable:
+            current = self._unmaskable.wait_for(lambda: self._awaiting(TRUSTEE), POLL_SECONDS)
         if current and context.is_active() and self._is_capable(current, TRUSTEE, request.support, ()):
             yield pb.Unmasking(step=current.step.id, envelopes=current.envelopes)
 
@@ -124,7 +158,11 @@ class Exchange(SumsServicer):
         name = caller.name if caller.role == "client" else TRUSTEE
         with self._answered:
             current = self._awaiting(name)
-            if current and request.step == current.step.id:
+            if not current or request.step != current.step.id:
+                return pb.Ack()
+            if request.lacks_consent:
+                current.without_consent.add(name)
+            else:
                 cause = request.message[:1000]
                 current.refusal = (
                     StoppedError(
@@ -151,10 +189,6 @@ class Exchange(SumsServicer):
     def _awaiting(self, name: str) -> _OpenStep | None:
         current = self._open
         return current if current and name in current.awaited and not current.refusal else None
-
-    def _wait_for_turn(self, changed: threading.Condition, name: str) -> _OpenStep | None:
-        with changed:
-            return changed.wait_for(lambda: self._awaiting(name), POLL_SECONDS)
 
     def _count(self, current: _OpenStep, site: str, envelope: pb.Envelope, words: shares.Words) -> None:
         with self._unmaskable:

@@ -156,6 +156,9 @@ def test_organisations_in_separate_projects_join_with_only_their_kits(engine, tm
         job_file = shutil.copy(made.job(), tmp_path / "job.toml")
         check = ["check", "--kit", "/own/kit", "--data", "/own/data/own.csv", "--job", "/job.toml"]
         assert "Ready to join." in others[1]("run", "--rm", "-v", f"{job_file}:/job.toml:ro", "site", *check)
+        for site in others[1 : 1 + len(made.sites)]:
+            consent = ["consent", "/job.toml", "--kit", "/own/kit", "--data", "/own/data/own.csv"]
+            site("run", "--rm", "-v", f"{job_file}:/job.toml:ro", "owner", *consent)
         for job in ("train", "plan"):
             words = f"submit {job}.toml --kit kits/operator --out {job}"
             place = {"volumes": [f"{tmp_path / 'hubs'}:/here"], "working_dir": "/here"}

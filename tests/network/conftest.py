@@ -22,6 +22,8 @@ def federation(shared):
     for path, content in before.items():
         if not path.exists() or path.read_bytes() != content:
             path.write_bytes(content)
+    for path in set(shared.folder.glob("kits/*/consent-*")) - before.keys():
+        path.unlink()
     for proxy in shared.proxies.values():
         proxy.idle_limit, proxy.upload_limits = None, []
     for name in shared.everyone:

@@ -2,7 +2,9 @@
 
 import json
 import secrets
+import sqlite3
 import sys
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +23,12 @@ FAULTY_SITE = [sys.executable, str(Path(__file__).with_name("faulty_site.py"))]
 def json_lines(path):
     """The whole lines of a log that may be growing."""
     return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+
+def telling_pieces(contents):
+    """Cut vectors into pieces that fit in a database's page, and are too varied to be there by chance."""
+    pieces = (content[start : start + 256] for content in contents for start in range(0, len(content), 4096))
+    return [piece for piece in pieces if len(set(piece)) > 12]
 
 
 class Federation(Deployment):
@@ -80,6 +88,7 @@ class Federation(Deployment):
 
     @cached_property
     def undisturbed(self):
+        self.consent()
         return self.train()
 
     def until(self, job_id, wanted):
@@ -88,6 +97,21 @@ class Federation(Deployment):
     def audit(self, name, job_id=""):
         entries = json_lines(self.state(name) / "audit.jsonl")
         return [it for it in entries if it.get("run", it.get("job")).startswith(job_id)]
+
+    def stored_sums(self):
+        return self._stored("coordinator", "journal.sqlite", "SELECT total FROM steps")
+
+    def stored_shares(self, site):
+        return self._stored(site, "site.sqlite", "SELECT words FROM runs")
+
+    def _stored(self, name, file, query):
+        with closing(sqlite3.connect(self.state(name) / file)) as database:
+            return telling_pieces(content for (content,) in database.execute(query) if content)
+
+    def still_stored(self, name, pieces):
+        """Those pieces that are anywhere in the bytes of a service's databases and their logs."""
+        everything = b"".join(path.read_bytes() for path in self.state(name).glob("*.sqlite*"))
+        return [piece for piece in pieces if piece in everything]
 
     def set_fault(self, site, kind, fault):
         """See faulty_site.py."""

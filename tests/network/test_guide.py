@@ -44,4 +44,4 @@ def test_two_organisations_follow_the_guide(tmp_path):
     at_north = [path.read_bytes() for path in (tmp_path / "north").rglob("*") if path.is_file()]
     secrets = [*tmp_path.glob("south/*/*key.pem"), *tmp_path.glob("east/*/*key.pem")]
     assert len(secrets) == 4 and not any(key.read_bytes() in at_north for key in secrets)
-    assert "for trials only" not in (tmp_path / "output").read_text()
+    assert "trial" not in (tmp_path / "output").read_text()

@@ -46,6 +46,7 @@ def wide_job(federation):
 
 def test_a_vector_past_4_mib_is_sent_and_counted_once_however_often_it_is_cut(federation):
     job, proxy = wide_job(federation), federation.proxies["north"]
+    federation.consent(job)
     whole = federation.remote.result(federation.remote.submit(job).id)
 
     proxy.upload_limits = [100_000, 2_000_000, 4_500_000]

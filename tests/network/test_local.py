@@ -11,6 +11,8 @@ import psutil
 import pytest
 
 from deployment import EVENHAND, eventually
+from evenhand.local.workspace import workspace
+from evenhand_core.errors import StoppedError
 from lenders import OPTIONS, SETTINGS, three_sites, write_sites
 
 
@@ -19,8 +21,8 @@ class Command:
         self.folder, self.home = folder, folder / "state-home"
         self.files = write_sites(folder / "data", three_sites(600))
 
-    def start(self, out):
-        words = ["train", *self.files, *OPTIONS, "--out", self.folder / out]
+    def start(self, out, *options):
+        words = ["train", *self.files, *OPTIONS, *options, "--out", self.folder / out]
         return subprocess.Popen(
             [*EVENHAND, *map(str, words)],
             env=os.environ | {"XDG_STATE_HOME": str(self.home)},
@@ -76,6 +78,27 @@ def test_a_killed_run_resumes_to_the_same_model(command):
     assert ending(process)[0] == 0
     whole, resumed = ((command.folder / out / "result.json").read_text() for out in ("whole", "resumed"))
     assert resumed == whole
+
+
+def test_a_run_with_other_settings_removes_the_workspaces_that_it_replaces(command):
+    process = command.start_until_mid_run("run")
+    process.kill()
+    ending(process)
+    eventually(lambda: not command.processes())
+    assert any(command.home.rglob("journal.sqlite"))
+    (of_the_first_release := command.home / "evenhand/runs" / f"{'5e' * 16}-0").mkdir()
+    (of_the_first_release / "journal.sqlite").touch()
+
+    assert ending(command.start("other", "--method", "fedavg", "--max-gap", "1"))[0] == 0
+    assert not any(command.home.glob("evenhand/runs/*"))
+
+
+def test_a_workspace_that_is_in_use_or_about_other_sites_stays(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    with suppress(StoppedError), workspace("train", "stopped", ["other sites"]) as stopped:
+        raise StoppedError("It can be resumed.")
+    with workspace("train", "first", ["sites"]) as first, workspace("train", "second", ["sites"]) as second:
+        assert set(tmp_path.glob("evenhand/runs/*")) == {stopped, first, second}
 
 
 def test_ctrl_c_leaves_no_process(command):

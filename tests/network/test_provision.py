@@ -8,9 +8,9 @@ from deployment import evenhand
 from evenhand.kits import confirm_trustee, make_keys
 from evenhand.provision import provision
 from evenhand_core.errors import InputError, RefusedError
-from evenhand_core.service.kit import Kit, Members
+from evenhand_core.service.kit import Kit, Members, Peers
 
-FEDERATION = 'coordinator = "hub.example:7443"\nsites = ["east", "north", "west"]\n'
+FEDERATION = 'trial = true\ncoordinator = "hub.example:7443"\nsites = ["east", "north", "west"]\n'
 
 
 @pytest.fixture
@@ -38,6 +38,29 @@ def test_kits_are_private_and_the_operator_is_told_whose_keys_it_holds(file, tmp
     assert "You hold the keys of trustee, east, north, west" in told
     for path in [tmp_path / "kits", *(tmp_path / "kits").rglob("*")]:
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
+
+
+def test_the_trustees_key_is_made_only_for_a_trial(file, tmp_path):
+    file.write_text(FEDERATION.replace("trial = true", ""))
+    told = evenhand("provision", file, "--out", tmp_path / "kits", expect=2).stderr
+    assert "evenhand request --role trustee" in told and "trial = true" in told
+    assert not (tmp_path / "kits").exists()
+
+    make_keys(tmp_path / "own", "trustee", "trustee")
+    file.write_text(file.read_text() + '[requests]\ntrustee = "own/request.pem"\n')
+    provision(file, tmp_path / "kits")
+    assert not any((tmp_path / "kits").rglob("seal-key.pem"))
+    assert Kit.open(tmp_path / "kits/east").peers == Peers(sites=("east", "north", "west"), trial=False)
+
+
+def test_a_federation_whose_trustees_key_was_made_here_stays_a_trial_and_gets_no_second_key(file, kits):
+    file.write_text(FEDERATION.replace("trial = true", ""))
+    provision(file, kits, renew=["east"], revoke=["trustee"])
+    assert Kit.open(kits / "east").peers.trial
+    key = (kits / "trustee/seal-key.pem").read_bytes()
+    with pytest.raises(InputError, match="must make its own key"):
+        provision(file, kits, renew=["trustee"])
+    assert (kits / "trustee/seal-key.pem").read_bytes() == key
 
 
 def test_repeating_changes_nothing_and_renewing_only_one_certificate(file, kits):

@@ -3,7 +3,7 @@
 import pytest
 
 from evenhand.cli.kinds import read_job
-from evenhand_core.errors import EvenhandError, InputError
+from evenhand_core.errors import EvenhandError, InputError, StoppedError
 from evenhand_proto.v1.operator_pb2 import JobStatus
 
 PHASES = ["histograms", "census", "train", "measure", "report", "deliver"]
@@ -76,5 +76,7 @@ def test_an_update_that_is_not_finite_is_refused_by_site_name(federation, value)
 def test_a_file_with_only_a_header_is_refused_by_site_name(federation):
     data = federation.data("north")
     data.write_text(data.read_text().splitlines()[0] + "\n")
-    with pytest.raises(InputError, match=r"At north: .* no rows"):
+    with pytest.raises(StoppedError, match=r"Declined by north: Its file.* has changed"):
         federation.train()
+    with pytest.raises(InputError, match=r"north.* no rows"):
+        federation.consent()

@@ -7,6 +7,7 @@ import grpc
 import numpy as np
 import pytest
 
+from city import ward
 from deployment import evenhand, eventually
 from evenhand.cli.kinds import read_job
 from evenhand.provision import provision
@@ -22,6 +23,7 @@ from evenhand_core.training.job import TrainJob
 from evenhand_proto.v1 import operator_pb2, sums_pb2
 from evenhand_proto.v1.operator_pb2_grpc import OperatorStub
 from evenhand_proto.v1.sums_pb2_grpc import SumsStub
+from lenders import three_sites
 
 Code = grpc.StatusCode
 
@@ -103,6 +105,18 @@ def test_a_certificate_of_another_federation(shared, tmp_path):
     with pytest.raises(grpc.RpcError):
         hello(shared, (foreign / "key.pem").read_bytes(), (foreign / "cert.pem").read_bytes())
     assert "another federation" in evenhand("status", "--kit", foreign, "--patience", 0, expect=5).stderr
+
+
+def test_a_planner_cannot_pose_as_the_coordinator_on_the_same_host(deploy):
+    deployment = deploy(three_sites(50), {"hill": ward(200, 0.5, 30_000)}).start("planner")
+    with Link(Kit.open(deployment.kit("operator")), "planner", patience=120) as link:
+        assert Remote(link).hello().name == "operator"
+    misled = Kit.open(deployment.kit("operator"), address=deployment.addresses["planner"])
+    with (
+        Link(misled, "coordinator", patience=0) as link,
+        pytest.raises(RefusedError, match="shows the certificate of a planner"),
+    ):
+        Remote(link).hello()
 
 
 def test_no_certificate_and_no_tls(shared):

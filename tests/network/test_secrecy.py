@@ -14,18 +14,16 @@ from sklearn.metrics import balanced_accuracy_score
 
 from deployment import Deployment, evenhand
 from evenhand.training.run import Run
-from evenhand_client.site.records import _deal
 from evenhand_core.service.hub import Listening
 from evenhand_core.service.kit import Kit
 from evenhand_core.shares import FRACTION_BITS
 from evenhand_core.tables import read_table
-from evenhand_core.training.cells import HELD
 from evenhand_server.coordinator import Coordinator
 from evenhand_server.training.run import train
 from in_process import InProcess
 from lenders import three_sites
 
-MARKER, RARE_NUMBER = "zq-7781-marker", 987_654_321
+MARKER, RARE_NUMBER = "zq-7781-marker", 861_903_577
 
 
 class Tap(grpc.ServerInterceptor):
@@ -52,6 +50,8 @@ def seen(tmp_path_factory):
     frames["east"].loc[:2, ["occupation", "sex"]] = MARKER
     frames["east"].loc[3, "income"] = RARE_NUMBER
     frames["east"]["remark"] = [f"{MARKER}-{row}" for row in range(len(frames["east"]))]
+    for rows in frames.values():
+        rows["year"] = 2020 + rows.index % 4
     deployment = Deployment(tmp_path_factory.mktemp("secrecy"), frames)
     deployment.state("coordinator").mkdir(parents=True)
     with pytest.MonkeyPatch.context() as patch:
@@ -61,7 +61,10 @@ def seen(tmp_path_factory):
     threading.Thread(target=coordinator.hub.serve, args=serve, daemon=True).start()
     try:
         deployment.start("trustee", *frames)
-        job_id = deployment.submit(deployment.job())  # Drafted from the very file that holds the marker.
+        job = deployment.job(
+            time="year", holdout_after=2022, max_gap=0.1
+        )  # Drafted from the file that holds the marker.
+        job_id = deployment.submit(deployment.consent(job))
         deployment.result(job_id)
     finally:
         deployment.stop()
@@ -123,15 +126,15 @@ def decided(seen, name, tmp_path):
 
 
 def assert_equals_fairlearn(figures, rows):
-    grouped = rows[rows["sex"] != MARKER]
+    grouped = rows[rows["sex"] != MARKER]  # Those few are withheld from every total.
     columns = {
         "y_true": grouped["label"],
         "y_pred": grouped["decision"],
         "sensitive_features": grouped["sex"],
     }
-    assert figures["rows"] == len(rows)
+    assert figures["rows"] == len(grouped)
     assert figures["balanced_accuracy"] == pytest.approx(
-        balanced_accuracy_score(rows["label"], rows["decision"])
+        balanced_accuracy_score(grouped["label"], grouped["decision"])
     )
     assert figures["gap"] == pytest.approx(demographic_parity_difference(**columns))
     by_group = MetricFrame(metrics=selection_rate, **columns).by_group.to_dict()
@@ -143,8 +146,7 @@ def test_summed_metrics_equal_fairlearns_on_the_pooled_rows(seen, tmp_path):
     audit = evenhand("audit", seen.run.folder, *map(seen.deployment.data, seen.frames), "--json")
     assert_equals_fairlearn(json.loads(audit.stdout)["figures"], pd.concat(sites))
 
-    strata = (2 * it["sex"].map({"Female": 0, "Male": 1, MARKER: 2}) + it["label"] for it in sites)
-    held = [rows[_deal(own.to_numpy(), 0) == HELD] for rows, own in zip(sites, strata, strict=True)]
+    held = [rows[rows["year"] > 2022] for rows in sites]
     chosen = seen.run.result.kept(seen.run.result.chosen)
     assert_equals_fairlearn(chosen.held.model_dump(), pd.concat(held))
     own_accuracies = [balanced_accuracy_score(it["label"], it["decision"]) for it in held]

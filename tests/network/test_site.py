@@ -43,7 +43,7 @@ def test_an_emptied_policy_allows_nothing(federation):
     assert "policy.toml is empty" in check(federation, "north", expect=2)
 
 
-def test_a_policy_counts_from_the_next_step_and_consent_resumes_the_job(federation):
+def test_a_policy_counts_from_the_next_step_and_the_job_resumes_once_it_allows(federation):
     job_id = federation.held_job()
     federation.set_policy("west", allowed_jobs=[])
     federation.clear_faults()
@@ -61,6 +61,7 @@ def test_a_sites_own_names_and_values_give_the_same_model(federation):
     assert "PROBLEM" in check(federation, "north", expect=2)
     values = {"sex": {"m": "Male", "w": "Female"}, "repaid": {"ja": "yes", "nein": "no"}}
     federation.set_policy("north", columns={"Geschlecht": "sex"}, values=values)
+    federation.consent()
     assert federation.train() == federation.undisturbed
 
 
@@ -97,9 +98,10 @@ def test_the_audit_log_has_every_step_and_the_site_gets_the_model(federation):
     assert model.read_bytes() == files[str(model.relative_to(folder))]
     own = json.loads((folder / "site.json").read_text())
     assert own["model"] == json.loads(files["result.json"])["chosen"]
+    assert own["held"]["rows"] == len(federation.sites["east"])
     assert (
-        own["all_rows"]
-        == json.loads(evenhand("audit", folder, federation.data("east"), "--json").stdout)["figures"]
+        json.loads(evenhand("audit", folder, federation.data("east"), "--json").stdout)["model"]
+        == own["model"]
     )
     assert (folder / "site.html").exists()
     assert not any(stat.S_IMODE(it.stat().st_mode) & 0o077 for it in [folder, *folder.iterdir()])
@@ -119,7 +121,14 @@ def test_an_audit_over_the_network_equals_one_on_the_pooled_rows(federation, tmp
 def test_check_says_what_is_right_and_what_will_leave_and_sends_no_share(federation):
     before, told = federation.audit("east"), check(federation, "east")
     positives = (federation.sites["east"]["repaid"] == "yes").sum()
-    for fact in ("knows you as east", "in 600 rows", f"{positives} rows are yes", "What leaves", "Ready"):
+    for fact in (
+        "knows you as east",
+        "in 600 rows",
+        f"{positives} rows are yes",
+        "What leaves",
+        "Consent: given",
+        "Ready",
+    ):
         assert fact in told
     assert federation.audit("east") == before
 

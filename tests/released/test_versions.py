@@ -6,8 +6,9 @@ import pytest
 import tomli_w
 
 from city import QUESTION, ward
-from deployment import Deployment, eventually
+from deployment import Deployment, evenhand, eventually
 from evenhand.cli.kinds import read_job
+from evenhand.provision import provision
 from evenhand.remote import Remote
 from evenhand_core.errors import RefusedError
 from evenhand_core.service.kit import Kit
@@ -29,11 +30,43 @@ def run(program, *words):
     return subprocess.run([*program, *map(str, words)], capture_output=True, text=True)
 
 
+def provision_as_released(old, deployment):
+    """Replace the kits by the first release's, from a federation file that says nothing of a trial."""
+    file, kits = deployment.folder / "federation.toml", deployment.folder / "kits"
+    kits.rename(deployment.folder / "unused")
+    file.write_text(file.read_text().replace("trial = true\n", ""))
+    assert run(old, "provision", file, "--out", kits).returncode == 0
+
+
+def test_provision_brings_kits_of_the_first_release_up_to_date_and_keeps_their_keys(old, deploy):
+    deployment = deploy(three_sites(300))
+    provision_as_released(old, deployment)
+    consent = [
+        "consent",
+        deployment.job(),
+        "--kit",
+        deployment.kit("east"),
+        "--data",
+        deployment.data("east"),
+    ]
+    assert "Add a line such as sites =" in evenhand(*consent, expect=2).stderr
+    keys = {path: path.read_bytes() for path in deployment.folder.glob("kits/*/*key.pem")}
+    deployment.start("coordinator").operator("status", "--patience", 60)
+
+    changes = provision(deployment.folder / "federation.toml", deployment.folder / "kits")
+    assert list(changes.issued) == ["coordinator"]
+    assert keys == {path: path.read_bytes() for path in keys}
+    assert "This federation is a trial" in evenhand(*consent).stdout
+    assert "older than this kit" in deployment.operator("status", "--patience", 0, expect=5).stderr
+    deployment.kill("coordinator")
+    deployment.start("coordinator").operator("status", "--patience", 60)
+
+
 def test_kits_of_the_first_release_work_and_each_old_participant_is_named(old, tmp_path):
     deployment = Deployment(tmp_path, three_sites(300), {"hill": ward(200, 0.5, 30_000)})
-    (tmp_path / "kits").rename(tmp_path / "unused")
-    assert run(old, "provision", tmp_path / "federation.toml", "--out", tmp_path / "kits").returncode == 0
-    job, plan = deployment.job(method="fedavg"), tmp_path / "plan.toml"
+    provision_as_released(old, deployment)
+    job = deployment.consent(deployment.job(method="fedavg", sites=list(deployment.sites)))
+    plan = tmp_path / "plan.toml"
     plan.write_text(tomli_w.dumps({"residents": QUESTION, "allocation": {"budget": 1e6}}))
     try:
         deployment.start("coordinator", "planner", "east", "north").start(

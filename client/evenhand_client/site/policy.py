@@ -1,11 +1,13 @@
 """A site's own rules, from policy.toml in its kit. Nothing that the coordinator sends can change them."""
 
-from collections.abc import Collection
+import hashlib
+import json
+from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from evenhand_core.errors import RefusedError
+from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.service.policy import DataPolicy
 from evenhand_core.training.job import TrainJob
 
@@ -15,22 +17,32 @@ JobKind = Literal["train", "audit"]
 class SitePolicy(DataPolicy):
     allowed_jobs: tuple[JobKind, ...] = ("train", "audit")
     smallest_cohort: int = Field(3, ge=2)
-    cohort_may_change: bool = False
-    approved_cohorts: tuple[frozenset[str], ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_retired_settings(cls, fields: dict[str, object]) -> dict[str, object]:
+        """Pass over the two settings on cohorts that older files have. Each consent names its cohort."""
+        return {key: it for key, it in fields.items() if key not in ("approved_cohorts", "cohort_may_change")}
 
     def permit(self, kind: JobKind, job: TrainJob) -> None:
+        """Refuse what these rules forbid. No row has a say in it, so the reason is safe to send."""
         if kind not in self.allowed_jobs:
             raise RefusedError(f"The allowed_jobs in its policy.toml do not include {kind}.")
         self.permit_columns(job.needed)
+        if 0 < (sites := len(set(job.sites))) < self.smallest_cohort:
+            raise RefusedError(
+                f"Its policy.toml needs {self.smallest_cohort} sites, and the job has {sites}."
+            )
 
-    def permit_cohort(self, cohort: frozenset[str], joined: Collection[frozenset[str]]) -> None:
-        """Sums with and without one site give that site away, so a new cohort needs the owner's consent."""
-        if len(cohort) < self.smallest_cohort:
-            raise RefusedError(
-                f"Its policy.toml needs {self.smallest_cohort} sites, and the job has {len(cohort)}."
-            )
-        if joined and cohort not in (*joined, *self.approved_cohorts) and not self.cohort_may_change:
-            raise RefusedError(
-                "It has taken part with another set of sites. Its owner can consent to this one by adding "
-                f"{sorted(cohort)} to approved_cohorts in policy.toml."
-            )
+    def digest_of(self, data: Path) -> str:
+        """Hash the file together with how this policy reads it."""
+        try:
+            with data.open("rb") as file:
+                content = hashlib.file_digest(file, "sha256")
+        except OSError as error:
+            raise InputError(f"Cannot read the site's file: {error.strerror}.", private=str(data)) from None
+        reading = self.model_dump(
+            mode="json", include={"columns", "values", "reading"}, exclude_defaults=True
+        )
+        content.update(json.dumps(reading, sort_keys=True).encode())
+        return content.hexdigest()

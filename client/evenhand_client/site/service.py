@@ -1,7 +1,7 @@
-"""The site's service: check each question against its policy, answer it, and send the answer as a share."""
+"""The site's service: answer each question that its policy and its owner allow, as a secret share."""
 
-import hashlib
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +11,11 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from evenhand_client.site.answers import Answers
+from evenhand_client.site.consent import Consents, Request
 from evenhand_client.site.memory import Memory
 from evenhand_client.site.policy import SitePolicy
 from evenhand_client.site.records import Records
+from evenhand_client.site.requests import Inbox
 from evenhand_core import shares
 from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.files import write_folder
@@ -21,18 +23,20 @@ from evenhand_core.service.certificates import fingerprint, load_key
 from evenhand_core.service.kit import KEY, POLICY, TRUSTEE_FINGERPRINT, TRUSTEE_KEY, Kit, load_part
 from evenhand_core.service.link import Link
 from evenhand_core.service.logs import audit, log, shareable
-from evenhand_core.service.sums import SumsLink
+from evenhand_core.service.sums import SumsLink, consent_command
 from evenhand_core.service.versions import require_protocol
+from evenhand_core.training.encoding import Encoding, knots_from
 from evenhand_core.training.halves import shipped
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.model import Model, model_file
-from evenhand_core.training.questions.measuring import Deliver
+from evenhand_core.training.questions.measuring import AuditModel, Deliver
 from evenhand_core.training.result import RESULT, RunResult, SiteFigures
 from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
 from evenhand_proto.v1.sums_pb2 import Envelope, Step
 
 Page = Callable[[RunResult, SiteFigures], str]
+_CONSENT_POLL_SECONDS = 0.5
 
 
 def confirmed_trustee(kit: Kit) -> X25519PublicKey:
@@ -45,53 +49,100 @@ def confirmed_trustee(kit: Kit) -> X25519PublicKey:
     return cast(X25519PublicKey, key)
 
 
+class _LacksConsentError(Exception):
+    """The owner has yet to read this request, for which the job waits."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+
 @dataclass(frozen=True)
 class _Loaded:
     run: str
     asked: Document
-    fingerprint: bytes
+    file_digest: str
     answers: Answers
 
 
 class Site:
-    def __init__(self, kit: Kit, state: Path, data: Path, page: Page) -> None:
+    def __init__(self, kit: Kit, state: Path, data: Path, page: Page, *, needs_consent: bool = True) -> None:
         self._kit, self._state, self._data, self._page = kit, state, data, page
         self._key, self._memory = load_key(kit.read(KEY)), Memory(state)
+        self._consents = Consents(kit.folder) if needs_consent else None
+        self._inbox = Inbox(kit.folder, state, data)
         self._loaded: _Loaded | None = None
 
     def serve(self, coordinator: SumsLink) -> NoReturn:
         while True:
-            step = coordinator.next_step()
-            entry = {"run": step.id.run, "step": step.id.number, "cohort": list(step.cohort)}
-            try:
-                require_protocol(step.protocol, "the coordinator", self._kit.name)
-                question = SiteQuestion.FromString(step.question)
-                entry["question"] = question.WhichOneof("kind") or "unknown"
-                envelope, words = self.share(step, question)
-                sent = {"values": step.length, "bytes": words.nbytes + envelope.ByteSize()}
-                audit(self._state, "sent a share", **entry, **sent, blake3=envelope.share_digest.hex())
-                coordinator.send_share(step.id, envelope, words)
-            except Exception as error:
-                self._loaded = None  # The owner may now mend the file or the policy.
-                audit(self._state, "declined", **entry, sent=str(shareable(error)))
-                coordinator.decline(step.id, error)
+            step = coordinator.next_step(self._memory.runs_with_shares())
+            if step.ended_runs:
+                self._memory.erase_shares(step.ended_runs)
+            else:
+                self._answer(step, coordinator)
+
+    def _answer(self, step: Step, coordinator: SumsLink) -> None:
+        entry = {"run": step.id.run, "step": step.id.number, "cohort": list(step.cohort)}
+        try:
+            require_protocol(step.protocol, "the coordinator", self._kit.name)
+            question = SiteQuestion.FromString(step.question)
+            entry["question"] = question.WhichOneof("kind") or "unknown"
+            envelope, words = self.share(step, question)
+            sent = {"values": step.length, "bytes": words.nbytes + envelope.ByteSize()}
+            audit(self._state, "sent a share", **entry, **sent, blake3=envelope.share_digest.hex())
+            coordinator.send_share(step.id, envelope, words)
+        except _LacksConsentError as lack:
+            self._loaded = None
+            self._inbox.keep(step.id.run, lack.request)
+            coordinator.report_lacking_consent(step.id)
+            time.sleep(_CONSENT_POLL_SECONDS)  # The step stays open, so the next poll brings it again.
+        except Exception as error:
+            self._loaded = None  # The owner may now mend the file or the policy.
+            audit(self._state, "declined", **entry, sent=str(shareable(error)))
+            coordinator.decline(step.id, error)
 
     def share(self, step: Step, question: SiteQuestion) -> tuple[Envelope, memoryview]:
-        """The share for this step. It is on disk before it is returned, so a retry sends the same bytes."""
-        if not re.fullmatch(r"[\w-]{1,80}", step.id.run) or self._kit.name not in step.cohort:
+        """Return the share for this step. It is on disk by then, so a retry sends the same bytes.
+
+        The file is not opened until the policy and the owner allow the question. Otherwise the errors that
+        its rows cause would answer questions that nobody had read.
+        """
+        run, loaded = step.id.run, self._loaded
+        if loaded and (loaded.run, loaded.asked) != (run, question.job):
+            loaded = self._loaded = None
+        job = loaded.answers.job if loaded else TrainJob.from_message(question.job)
+        is_for_this_site = self._kit.name in step.cohort and sorted(step.cohort) == sorted(job.sites)
+        if not (re.fullmatch(r"[\w-]{1,80}", run) and is_for_this_site):
             raise RefusedError("The step is malformed, or not meant for this site.")
-        policy, cohort = self._policy(), frozenset(step.cohort)
-        policy.permit_cohort(cohort, self._memory.cohorts())
+        policy = self._policy()
+        policy.permit("audit" if question.HasField("audit") else "train", job)
+        trustee = confirmed_trustee(self._kit)
+        file_digest = self._allowed_file(run, Request.of(job, _audited_model(job, question)), policy)
+
         binding = shares.binding_of(step)
         binding.site, binding.smallest_cohort = self._kit.name, policy.smallest_cohort
         if earlier := self._memory.sent(binding):
             return earlier
-        trustee, loaded = confirmed_trustee(self._kit), self._load(step.id.run, question, policy)
-        if isinstance(delivery := loaded.answers.read(question), Deliver):
-            self._receive(step.id.run, delivery, loaded.answers)
-        envelope, words = shares.share(loaded.answers(question), binding, self._key, trustee)
-        self._memory.save(binding, cohort, loaded.fingerprint, envelope, words.data)
+        answers = (loaded or self._load(run, job, policy, file_digest)).answers
+        if isinstance(delivery := answers.read(question), Deliver):
+            self._receive(run, delivery, answers)
+        envelope, words = shares.share(answers(question), binding, self._key, trustee)
+        self._memory.save(binding, file_digest, envelope, words.data)
         return envelope, words.data
+
+    def _allowed_file(self, run: str, request: Request, policy: SitePolicy) -> str:
+        """Return the digest of the file that the run reads, if the owner consents to this request on it."""
+        consents = self._consents.covering(request, self._state / "results") if self._consents else []
+        if self._consents and not consents:
+            raise _LacksConsentError(request)
+        file_digest = self._loaded.file_digest if self._loaded else policy.digest_of(self._data)
+        self._memory.require_same_data(run, file_digest)
+        if consents and all(consent.file_digest != file_digest for consent in consents):
+            self._inbox.keep(run, request)
+            raise RefusedError(
+                "Its file, or how its policy reads it, has changed since its owner consented. The owner can "
+                f"consent again with `{consent_command(run)}`."
+            )
+        return file_digest
 
     def _policy(self) -> SitePolicy:
         """A slip in editing it only pauses a job. The details stay here, as they may quote its values."""
@@ -102,26 +153,13 @@ class Site:
                 "Its policy.toml is not valid. Its owner can see why with `evenhand check`."
             ) from None
 
-    def _load(self, run: str, question: SiteQuestion, policy: SitePolicy) -> _Loaded:
-        """Read the file once for each run, and check the policy at every step."""
-        loaded = (
-            self._loaded
-            if self._loaded and (self._loaded.run, self._loaded.asked) == (run, question.job)
-            else None
-        )
-        job = loaded.answers.job if loaded else TrainJob.from_message(question.job)
-        policy.permit("audit" if question.HasField("audit") else "train", job)
-        if loaded is None:
-            self._loaded = None
-            records = Records(policy.load(self._data, job.needed, job.missing, self._kit.name), job)
-            with self._data.open("rb") as file:
-                content = hashlib.file_digest(file, "sha256")
-            content.update(policy.model_dump_json(include={"columns", "values", "reading"}).encode())
-            self._memory.require_same_data(run, content.digest())
-            audit(self._state, "read the file", run=run, columns=job.needed)
-            log("joined", run=run)
-            loaded = self._loaded = _Loaded(run, job.to_message(), content.digest(), Answers(records))
-        return loaded
+    def _load(self, run: str, job: TrainJob, policy: SitePolicy, file_digest: str) -> _Loaded:
+        """Read the file, which happens once for each run."""
+        records = Records(policy.load(self._data, job.needed, job.missing, self._kit.name), job)
+        audit(self._state, "read the file", run=run, columns=job.needed)
+        log("joined", run=run)
+        self._loaded = _Loaded(run, job.to_message(), file_digest, Answers(records))
+        return self._loaded
 
     def _receive(self, run: str, delivery: Deliver, answers: Answers) -> None:
         folder = self._state / "results" / run
@@ -138,8 +176,15 @@ class Site:
         log("received the result", folder=folder)
 
 
-def run_site(kit: Kit, state: Path, data: Path, page: Page) -> NoReturn:
+def _audited_model(job: TrainJob, question: SiteQuestion) -> Model | None:
+    if not question.HasField("audit"):
+        return None
+    encoding = Encoding(job, knots_from(question.knots))
+    return Model(encoding, AuditModel.from_body(encoding, question.audit).weights)
+
+
+def run_site(kit: Kit, state: Path, data: Path, page: Page, *, needs_consent: bool = True) -> NoReturn:
     SitePolicy.read(kit.folder / POLICY)
-    site = Site(kit, state, data, page)
+    site = Site(kit, state, data, page, needs_consent=needs_consent)
     log("ready", role="client", name=kit.name)
     site.serve(SumsLink(Link(kit, "coordinator"), TrainJob.features_known()))

@@ -2,6 +2,7 @@
 
 import hashlib
 import ipaddress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, Self, cast
@@ -51,6 +52,23 @@ def subject(name: str, role: Role) -> x509.Name:
     return x509.Name(
         [x509.NameAttribute(NameOID.USER_ID, name), x509.NameAttribute(NameOID.COMMON_NAME, role)]
     )
+
+
+def hub_name(role: str, host: str) -> str:
+    """Make the name that only the hub with this role at this host has in its certificate.
+
+    gRPC lets a Python caller check nothing of a server's certificate but one name, so this one stands for
+    both. It is never looked up, and no real host can have it, since RFC 2606 reserves `.invalid`.
+    """
+    with suppress(ValueError):
+        host = str(ipaddress.ip_address(host))
+    return f"{role}.{hashlib.sha256(host.lower().encode()).hexdigest()[:32]}.evenhand.invalid"
+
+
+def server_names(pem: bytes) -> list[str]:
+    """List the names in a hub's certificate, its host first."""
+    extensions = x509.load_pem_x509_certificate(pem).extensions
+    return [str(it.value) for it in extensions.get_extension_for_class(x509.SubjectAlternativeName).value]
 
 
 @dataclass(frozen=True)
@@ -106,7 +124,8 @@ class Authority:
         uses = [ExtendedKeyUsageOID.CLIENT_AUTH]
         if host:
             uses.append(ExtendedKeyUsageOID.SERVER_AUTH)
-            draft = draft.add_extension(x509.SubjectAlternativeName([_general_name(host)]), critical=False)
+            names = [_general_name(host), x509.DNSName(hub_name(role, host))]
+            draft = draft.add_extension(x509.SubjectAlternativeName(names), critical=False)
         draft = draft.add_extension(x509.BasicConstraints(False, None), critical=True)
         return _sign(draft.add_extension(x509.ExtendedKeyUsage(uses), critical=False), self.key)
 

@@ -50,18 +50,23 @@ class RunningJob:
 
     def __init__(self, job_id: str, job: Job, queue: JobQueue) -> None:
         self.id, self.job, self._queue = job_id, job, queue
-        self._progress = ("Starting", 0.0)
+        self._progress = JobStatus(progress="Starting")
 
     def report(self, progress: str, fraction: float) -> None:
-        self._progress = (progress, fraction)
-        self._queue.report(self.id, progress, fraction, [])
+        self._progress = JobStatus(progress=progress, fraction=fraction)
+        self._queue.report(self.id, self._progress)
 
     def wait(
-        self, changed: threading.Condition, absent: Callable[[], Collection[str]], seconds: float
+        self,
+        changed: threading.Condition,
+        absent: Callable[[], Collection[str]],
+        seconds: float,
+        reasons: Callable[[], JobStatus] = JobStatus,
     ) -> list[str]:
         """Wait until nobody is `absent`, or for `seconds`, and return those who still are.
 
-        `absent` is called with `changed` held. Meanwhile `status` names them, and a cancelled job raises.
+        Meanwhile `status` names them, with the fields that `reasons` gives, and a cancelled job raises.
+        Both functions are called with `changed` held.
         """
         deadline, waited = time.monotonic() + seconds, False
         while True:
@@ -69,10 +74,12 @@ class RunningJob:
                 raise EvenhandError("The operator cancelled the job.")
             with changed:
                 changed.wait_for(lambda: not absent(), min(1, deadline - time.monotonic()))
-                names = sorted(absent())
+                names, status = sorted(absent()), reasons()
             if names or waited:
                 waited = True
-                self._queue.report(self.id, *self._progress, names)
+                status.MergeFrom(self._progress)
+                status.waiting_for.extend(names)
+                self._queue.report(self.id, status)
             if not names or time.monotonic() >= deadline:
                 return names
 
@@ -80,10 +87,19 @@ class RunningJob:
 class Hub:
     """Add the role's own servicers to `server`, then call `serve`."""
 
-    def __init__(self, kit: Kit, role: HubRole, state: Path, features: Collection[str]) -> None:
+    def __init__(
+        self,
+        kit: Kit,
+        role: HubRole,
+        state: Path,
+        features: Collection[str],
+        forget_ended: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`forget_ended` erases what the role keeps of jobs that have ended. It must be safe to repeat."""
+        self._forget_ended = forget_ended
         self.kit, self.role, self._support = kit, role, support_for(features)
         self.members = Membership(kit.folder / MEMBERS)
-        self.queue = JobQueue(state)
+        self.queue = JobQueue(state, forget_ended)
         self.server = grpc.server(ThreadPoolExecutor(MAX_CALLS), options=_SERVER)
 
     def serve(
@@ -102,6 +118,7 @@ class Hub:
             from evenhand_core.service.metrics import serve_metrics
 
             serve_metrics(listening.metrics, self.queue)
+        self._forget_ended()  # The process may have died just as a job ended.
         self.server.start()
         log("listening", role=self.role, port=port)
         listening.announce(port)
@@ -111,6 +128,7 @@ class Hub:
                 self.queue.finish(job.id, run(job))
             except Exception as error:
                 self.queue.fail(job.id, shareable(error))
+                self._forget_ended()  # A cancelled job works on until it notices.
 
     def _bind(self, address: str) -> int:
         pair = (self.kit.read(KEY), self.kit.read(CERTIFICATE))

@@ -14,6 +14,7 @@ from evenhand_core.service.certificates import Identity, Role, fingerprint, load
 
 KEY, CERTIFICATE, AUTHORITY, SETTINGS = "key.pem", "cert.pem", "ca.pem", "kit.toml"
 MEMBERS = "members.toml"  # Coordinator and planner: who may call.
+PEERS = "peers.toml"  # Everyone, unless the kit is of the first release.
 POLICY = "policy.toml"  # Sites and communities.
 TRUSTEE_KEY, TRUSTEE_FINGERPRINT = "trustee.pub", "trustee.fingerprint"  # Sites.
 SEAL_KEY, ROSTER = "seal-key.pem", "roster.toml"  # Trustee.
@@ -44,6 +45,16 @@ Address = Annotated[str, AfterValidator(_to_dial)]
 class Settings(Document):
     format: Literal[1] = 1
     addresses: dict[HubRole, Address]
+
+
+class Peers(Document):
+    """What `provision` tells a participant about its federation."""
+
+    format: Literal[1] = 1
+    sites: tuple[str, ...] = ()
+    """In a site's kit: the cohort of a job that names none."""
+    trial: bool = False
+    """Whether the operator may hold the trustee's key."""
 
 
 class Member(Document):
@@ -99,6 +110,10 @@ class Kit:
         if self.identity.role == "operator":
             return list(self.addresses)
         return ["planner" if self.identity.role in ("planner", "community") else "coordinator"]
+
+    @property
+    def peers(self) -> Peers | None:
+        return Peers.read(self.folder / PEERS) if (self.folder / PEERS).exists() else None
 
     def read(self, part: str) -> bytes:
         return read_part(self.folder, part)

@@ -10,11 +10,11 @@ from functools import partial
 from typing import TypeVar
 
 import grpc
-from cryptography import x509
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from evenhand_core.errors import EvenhandError, InputError, RefusedError, UnreachableError
+from evenhand_core.service.certificates import Identity, hub_name, server_names
 from evenhand_core.service.kit import AUTHORITY, CERTIFICATE, KEY, HubRole, Kit, host_and_port
 from evenhand_core.service.logs import log
 
@@ -52,8 +52,10 @@ class Link:
         self.address = via or kit.address(hub)
         credentials = grpc.ssl_channel_credentials(kit.read(AUTHORITY), kit.read(KEY), kit.read(CERTIFICATE))
         options: list[tuple[str, object]] = [*_CHANNEL]
-        if via:
-            options.append(("grpc.ssl_target_name_override", self.host))
+        # A kit without peers is as old as hubs whose certificates name only their host.
+        self._name = hub_name(hub, self.host) if kit.peers else self.host
+        if via or self._name != self.host:
+            options.append(("grpc.ssl_target_name_override", self._name))
         if self.address.startswith("127."):
             options.append(("grpc.enable_http_proxy", 0))
         self._dial = partial(grpc.secure_channel, self.address, credentials, options)
@@ -106,7 +108,7 @@ class Link:
                 socket.create_connection(host_and_port(self.address), 3) as raw,
                 context.wrap_socket(raw) as tls,
             ):
-                certificate = x509.load_der_x509_certificate(tls.getpeercert(binary_form=True) or b"")
+                certificate = ssl.DER_cert_to_PEM_cert(tls.getpeercert(binary_form=True) or b"").encode()
         except ssl.SSLCertVerificationError as error:
             return RefusedError(
                 f"{place} shows a certificate that this kit does not accept ({error.verify_message}). "
@@ -116,12 +118,18 @@ class Link:
             return UnreachableError(
                 f"{place} does not answer ({error}). Check that it runs and the port is open."
             )
-        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-        named = str(names[0].value)
+        if (role := Identity.of(certificate).role) != self.hub:
+            return RefusedError(f"{place} shows the certificate of a {role}. Check the address and its port.")
+        named, *other_names = server_names(certificate)
         if named.lower() != self.host.lower():
             return RefusedError(
                 f"The {self.hub}'s certificate says {named!r}, but this kit dials {self.host!r}. "
                 f"Dial {named!r}, or have the operator put {self.host!r} in federation.toml "
                 "and run `evenhand provision` again."
+            )
+        if self._name not in (self.host, *other_names):
+            return RefusedError(
+                f"{place} shows a certificate that is older than this kit. Have the operator copy "
+                f"{CERTIFICATE} from its folder of kits to the {self.hub}, and restart that."
             )
         return UnreachableError(f"{place} shows the right certificate, but drops this kit's calls.")

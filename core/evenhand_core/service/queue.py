@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from evenhand_core.errors import EvenhandError, InputError, RefusedError, StoppedError
@@ -13,6 +13,7 @@ from evenhand_proto.v1.operator_pb2 import Job, JobStatus
 
 MAX_QUEUED_JOBS = 100
 OPEN = (JobStatus.QUEUED, JobStatus.RUNNING)
+ENDED = (JobStatus.DONE, JobStatus.FAILED, JobStatus.CANCELLED)
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS jobs (
     id TEXT PRIMARY KEY, job BLOB, state INTEGER, exit_code INTEGER, message TEXT
@@ -23,7 +24,9 @@ CREATE TABLE IF NOT EXISTS files (id TEXT, name TEXT, content BLOB, PRIMARY KEY 
 
 
 class JobQueue:
-    def __init__(self, state: Path) -> None:
+    def __init__(self, state: Path, on_end: Callable[[], None] = lambda: None) -> None:
+        """`on_end` is called when a job ends for good, before anyone who watches it is told."""
+        self._on_end = on_end
         self._database = Database(state / "jobs.sqlite", _SCHEMA, [migrate_queue])
         self._changed = threading.Condition()
         self._progress: dict[str, JobStatus] = {}
@@ -76,11 +79,10 @@ class JobQueue:
             job_id, (*OPEN, JobStatus.STOPPED), JobStatus.CANCELLED, 1, "The operator cancelled the job."
         )
 
-    def report(self, job_id: str, progress: str, fraction: float, waiting_for: list[str]) -> None:
+    def report(self, job_id: str, progress: JobStatus) -> None:
+        """Show these fields in the status of the running job."""
         with self._changed:
-            self._progress = {
-                job_id: JobStatus(progress=progress, fraction=fraction, waiting_for=waiting_for)
-            }
+            self._progress = {job_id: progress}
             self._changed.notify_all()
 
     def status(self, job_id: str) -> JobStatus:
@@ -92,6 +94,11 @@ class JobQueue:
         if state == JobStatus.RUNNING:
             status.MergeFrom(self._progress.get(job_id, JobStatus()))
         return status
+
+    def has_ended(self, job_id: str) -> bool:
+        """Whether the job can never run again, which is also true of one that the queue does not know."""
+        rows = self._database.run("SELECT state FROM jobs WHERE id = ?", job_id)
+        return all(state in ENDED for (state,) in rows)
 
     def await_change(self, seen: JobStatus, seconds: float) -> JobStatus:
         with self._changed:
@@ -126,4 +133,6 @@ class JobQueue:
                     job_id,
                 )
                 log("job", id=job_id, state=JobStatus.State.Name(state).lower(), message=message)
+                if state in ENDED:
+                    self._on_end()
                 self._changed.notify_all()

@@ -54,11 +54,18 @@ class Database:
         with self.transaction() as connection:
             return connection.execute(statement, values).fetchall()
 
-    def erase(self, statement: str, *values: object) -> None:
-        """Run a DELETE or UPDATE, and empty the write-ahead log, which would keep the old bytes."""
+    @contextmanager
+    def erasure(self) -> Iterator[sqlite3.Connection]:
+        """Run a transaction, and then empty the write-ahead log, which would keep the old bytes."""
         with self._lock:
-            self.run(statement, *values)
+            with self.transaction() as connection:
+                yield connection
             self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def erase(self, statement: str, *values: object) -> None:
+        """Run one statement as an `erasure`."""
+        with self.erasure() as connection:
+            connection.execute(statement, values)
 
     def _open(self, path: Path, schema: str, migrations: Sequence[Migration]) -> None:
         latest = len(migrations) + 1
@@ -75,7 +82,7 @@ class Database:
             self._create(schema, latest)
         elif found < latest:
             self._migrate(migrations)
-            self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+            self.erase("VACUUM")  # Format 1 could leave deleted rows in free pages.
 
     def _create(self, schema: str, latest: int) -> None:
         try:

@@ -13,6 +13,16 @@ T = TypeVar("T")
 _PART_BYTES = 512 << 10
 
 
+def request_file(run: str) -> str:
+    """Name the file in a site's state folder that holds a run's request for consent."""
+    return f"requests/{run}.json"
+
+
+def consent_command(run: str) -> str:
+    """Write the command with which an owner consents to a run, for those who do not know its folders."""
+    return f"evenhand consent STATE/{request_file(run)} --kit KIT --data FILE"
+
+
 def parts(step: pb.StepId, words: memoryview, envelope: pb.Envelope | None = None) -> Iterator[pb.SharePart]:
     content = words.cast("B")
     yield pb.SharePart(step=step, envelope=envelope, words=bytes(content[:_PART_BYTES]))
@@ -25,8 +35,10 @@ class SumsLink:
         self._poll = pb.Poll(support=support_for(features))
         self._link, self._stub = link, SumsStub(link.channel)
 
-    def next_step(self) -> pb.Step:
-        return self._await(lambda: self._stub.NextStep(self._poll, timeout=CALL_SECONDS))
+    def next_step(self, runs: Iterable[str] = ()) -> pb.Step:
+        """Wait for a question, or for word that some of these runs have ended."""
+        poll = pb.Poll(support=self._poll.support, runs=runs)
+        return self._await(lambda: self._stub.NextStep(poll, timeout=CALL_SECONDS))
 
     def next_unmasking(self) -> pb.Unmasking:
         return self._await(lambda: self._stub.NextUnmasking(self._poll, timeout=CALL_SECONDS))
@@ -41,6 +53,10 @@ class SumsLink:
         safe = shareable(error)
         log("declined", run=step.run, step=step.number, cause=safe)
         refusal = pb.Refusal(step=step, exit_code=safe.exit_code, message=str(safe))
+        self._link.call(lambda: self._stub.Decline(refusal, timeout=CALL_SECONDS))
+
+    def report_lacking_consent(self, step: pb.StepId) -> None:
+        refusal = pb.Refusal(step=step, lacks_consent=True)
         self._link.call(lambda: self._stub.Decline(refusal, timeout=CALL_SECONDS))
 
     def _await(self, poll: Callable[[], Iterable[T]]) -> T:

@@ -118,14 +118,21 @@ class JobStatus(_message.Message):
     WAITING_FOR_FIELD_NUMBER: _builtins.int
     EXIT_CODE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    WAITING_FOR_CONSENT_FIELD_NUMBER: _builtins.int
+    CONSENT_COMMAND_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___JobStatus.State.ValueType
     progress: _builtins.str
     fraction: _builtins.float
     exit_code: _builtins.int
     message: _builtins.str
+    consent_command: _builtins.str
     @_builtins.property
     def waiting_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def waiting_for_consent(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of `waiting_for` whose owners have yet to consent, and the command with which each can."""
+
     def __init__(
         self,
         *,
@@ -136,10 +143,12 @@ class JobStatus(_message.Message):
         waiting_for: _abc.Iterable[_builtins.str] | None = ...,
         exit_code: _builtins.int = ...,
         message: _builtins.str = ...,
+        waiting_for_consent: _abc.Iterable[_builtins.str] | None = ...,
+        consent_command: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "fraction", b"fraction", "id", b"id", "message", b"message", "progress", b"progress", "state", b"state", "waiting_for", b"waiting_for"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["consent_command", b"consent_command", "exit_code", b"exit_code", "fraction", b"fraction", "id", b"id", "message", b"message", "progress", b"progress", "state", b"state", "waiting_for", b"waiting_for", "waiting_for_consent", b"waiting_for_consent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

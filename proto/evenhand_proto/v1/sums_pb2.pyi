@@ -26,16 +26,22 @@ class Poll(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SUPPORT_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def support(self) -> _documents_pb2.Support: ...
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The runs of which a site still keeps a share."""
+
     def __init__(
         self,
         *,
         support: _documents_pb2.Support | None = ...,
+        runs: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["support", b"support"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["support", b"support"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["runs", b"runs", "support", b"support"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -89,6 +95,7 @@ class Step(_message.Message):
     LENGTH_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     PROTOCOL_FIELD_NUMBER: _builtins.int
+    ENDED_RUNS_FIELD_NUMBER: _builtins.int
     length: _builtins.int
     """The number of values in an answer."""
     question: _builtins.bytes
@@ -98,6 +105,10 @@ class Step(_message.Message):
     def id(self) -> Global___StepId: ...
     @_builtins.property
     def cohort(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def ended_runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In place of all the above: those of the poll's runs that will never be asked about again."""
+
     def __init__(
         self,
         *,
@@ -106,10 +117,11 @@ class Step(_message.Message):
         length: _builtins.int = ...,
         question: _builtins.bytes = ...,
         protocol: _builtins.int = ...,
+        ended_runs: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["id", b"id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "id", b"id", "length", b"length", "protocol", b"protocol", "question", b"question"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort", b"cohort", "ended_runs", b"ended_runs", "id", b"id", "length", b"length", "protocol", b"protocol", "question", b"question"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -244,9 +256,12 @@ class Refusal(_message.Message):
     STEP_FIELD_NUMBER: _builtins.int
     EXIT_CODE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    LACKS_CONSENT_FIELD_NUMBER: _builtins.int
     exit_code: _builtins.int
     message: _builtins.str
     """Never quotes a record."""
+    lacks_consent: _builtins.bool
+    """The site's owner has not consented yet, so the step stays open for it."""
     @_builtins.property
     def step(self) -> Global___StepId: ...
     def __init__(
@@ -255,10 +270,11 @@ class Refusal(_message.Message):
         step: Global___StepId | None = ...,
         exit_code: _builtins.int = ...,
         message: _builtins.str = ...,
+        lacks_consent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "message", b"message", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "lacks_consent", b"lacks_consent", "message", b"message", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,164 @@
+"""A request in plain words, with what it would mean for this site's rows. It is for the owner alone."""
+
+import shlex
+from collections.abc import Collection, Iterator
+from datetime import date
+from pathlib import Path
+
+from evenhand_client.site.consent import FREE_SETTINGS, Consent, Consents, Request
+from evenhand_client.site.exposure import FEW, Exposure
+from evenhand_client.site.policy import SitePolicy
+from evenhand_core.errors import InputError, RefusedError
+from evenhand_core.service.kit import PEERS, POLICY, Kit
+from evenhand_core.tables import fold
+from evenhand_core.training.encoding import index_in
+
+_IN_SENTENCES = {"kind", "label", "positive", "negative", "sensitive", "columns", "sites", "person", "time"}
+
+
+def trial_warning(kit: Kit) -> str | None:
+    """Tell a site that it is in a trial, or that its kit is too old to say."""
+    if kit.peers is None:
+        return (
+            f"Warning: This kit has no {PEERS}, so it cannot tell whether this is a trial, nor one hub's "
+            "role from another's. Ask the operator to run `evenhand provision` again."
+        )
+    if kit.peers.trial:
+        return (
+            "Warning: This federation is a trial. Its operator may hold the trustee's key, and so could open "
+            "this site's numbers. Use no data that must stay secret."
+        )
+    return None
+
+
+class Review:
+    """One request on one file. Making it raises whatever the policy or the file has against the request."""
+
+    def __init__(self, kit: Kit, data: Path, request: Request) -> None:
+        if kit.peers and not request.job.sites:  # The coordinator will ask every site.
+            request = request.for_sites(kit.peers.sites)
+        self.request, self._kit = request, kit
+        job = self._job = self.request.job
+        if job.sites and kit.name not in job.sites:
+            raise InputError(f"The job is for {', '.join(job.sites)}, and this kit is that of {kit.name}.")
+        policy = SitePolicy.read(kit.folder / POLICY)
+        policy.permit("audit" if request.audit else "train", job)
+        self.file_digest = policy.digest_of(data)
+        self._exposure = Exposure(policy.load(data, job.needed, job.missing), job)
+        self._earlier = list(Consents(kit.folder))
+        self._findings = self._exposure.findings(self.request.model, [it.request.job for it in self._earlier])
+
+    def lines(self) -> list[str]:
+        """Describe what is asked, of which columns, with whom, and of how many rows."""
+        warnings = [it.text for it in self._findings if not it.names]
+        warnings += [*self._unlisted_categories(), *dict.fromkeys(self._differences())]
+        return [*self._question(), *self._rows(), self._what_leaves(), *(f"Warning: {it}" for it in warnings)]
+
+    def require_allowed(self, allowed: Collection[str]) -> None:
+        """Refuse a request that singles people out, unless the owner has named all that does so."""
+        named = set(map(fold, allowed))
+        if refused := [it for it in self._findings if not named.issuperset(map(fold, it.names))]:
+            names = dict.fromkeys(name for it in refused for name in it.names if fold(name) not in named)
+            options = " ".join(shlex.quote(f"--allow={name}") for name in names)
+            reasons = "".join(f"\n  {it.text}" for it in refused)
+            raise RefusedError(
+                "This job could give away a few of the site's people, or the site's own counts.",
+                private=f"{reasons}\nAsk for another job. To accept this one, run "
+                f"`evenhand consent` with {options}",
+            )
+
+    def overridden(self) -> list[str]:
+        """List the reasons for a refusal, which the owner accepts by consenting."""
+        return [it.text for it in self._findings if it.names]
+
+    def consent(self, allowed: Collection[str] = ()) -> Consent:
+        """Make the consent to this request, which the caller may then record."""
+        if not self._job.sites:
+            raise InputError(
+                f"The job names no sites, and this kit has no {PEERS} that does. "
+                'Add a line such as sites = ["east", "north", "west"] to the top of the job file.'
+            )
+        self.require_allowed(allowed)
+        return Consent(
+            given=date.today(),
+            file_digest=self.file_digest,
+            rows=self._exposure.table.rows,
+            allowed=tuple(allowed),
+            request=self.request,
+        )
+
+    def _question(self) -> Iterator[str]:
+        job, model = self._job, self.request.model
+        negative = " or ".join(job.negative)
+        task = (
+            f"Audit the model with the digest {model.digest[:12]}, which" if model else "Train a model that"
+        )
+        yield f"Job: {task} predicts whether {job.label} is {job.positive}, and not {negative}."
+        others = [site for site in job.sites if site != self._kit.name]
+        yield f"With: {', '.join(others) or 'every site that the coordinator knows'}."
+        yield f"Learns from: {', '.join(job.inputs)}."
+        yield f"Compares groups by: {', '.join(column.name for column in job.sensitive)}."
+        if job.person:
+            yield f"Tells people apart by: {job.person}."
+        if job.time:
+            yield f"Sums apart: the rows whose {job.time} is after {job.holdout_after}."
+        # Whatever else consent covers, so that a new setting is never consented to unseen.
+        rest = job.model_dump(
+            exclude={*FREE_SETTINGS, *_IN_SENTENCES, "holdout_after"}, exclude_defaults=True
+        )
+        if rest:
+            yield f"Settings: {', '.join(f'{name} = {value!r}' for name, value in rest.items())}."
+
+    def _rows(self) -> Iterator[str]:
+        job, found = self._job, self._exposure
+        yield f"Columns: all {len(job.needed)} that the job reads are readable in {found.table.rows:,} rows."
+        yield (
+            f"Label: {(found.labels == 1).sum():,} rows are {job.positive}, "
+            f"and {(~found.labelled).sum():,} are blank."
+        )
+        yield "Groups, with this site's labelled rows in each:"
+        for index, name in enumerate(found.group_names):
+            rows = found.labelled & (found.groups == index)
+            if rows.any() or index < len(job.groups):
+                later = f", of which {(rows & found.later).sum():,} are later" if job.time else ""
+                yield f"  {name}: {rows.sum():,}{later}"
+
+    def _what_leaves(self) -> str:
+        sums = "counts of the model's decisions by group and label"
+        if not self.request.audit:
+            sums = f"histograms, counts of each category, weight updates, losses, and {sums}"
+        return (
+            f"What leaves: secret shares of {sums}. They open only as a sum over all the job's sites. "
+            "An error leaves with no value from your file."
+        )
+
+    def _unlisted_categories(self) -> Iterator[str]:
+        for column in self._job.columns:
+            if column.kind == "category":
+                cells = self._exposure.table.column(column.name)
+                unlisted = index_in(cells, column.categories, unlisted=-1, missing=0) < 0
+                if unlisted.mean() > 0.05:
+                    yield (
+                        f"{unlisted.mean():.0%} of {column.name} is not among the job's categories, "
+                        f"such as {cells.text()[unlisted][0]!r}. Map it under [values] in {POLICY}."
+                    )
+
+    def _differences(self) -> Iterator[str]:
+        """Say what this request's sums would give away beside those of an earlier one."""
+        sites = set(self._job.sites)
+        if len(sites) == 2:
+            yield "With two sites, the other can work out this site's numbers from a sum."
+        for earlier in self._earlier:
+            if sites and len(changed := sites ^ set(earlier.request.job.sites)) == 1:
+                yield (
+                    f"You have consented to a job whose sites differ only by {min(changed)}. Sums with and "
+                    "without that site give its numbers away, so ask its owner first."
+                )
+            if (
+                earlier.file_digest != self.file_digest
+                and abs(earlier.rows - self._exposure.table.rows) < FEW
+            ):
+                yield (
+                    f"The file has changed since your consent of {earlier.given}, when it had "
+                    f"{earlier.rows:,} rows. If only a few rows differ, sums before and after give them away."
+                )
