@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from evenhand.training.local import job_for
+from evenhand.drafting.job import job_for
 from evenhand.training.run import Run
 from evenhand_client.site.answers import Answers
 from evenhand_client.site.records import Records

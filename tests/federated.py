@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evenhand.training.local import job_for
+from evenhand.drafting.job import job_for
 from evenhand.training.run import Run
 from evenhand_core.tables import read_table
 from evenhand_server.training.census import take_census

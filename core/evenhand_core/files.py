@@ -40,12 +40,23 @@ def write_folder(path: Path, files: Mapping[str, bytes]) -> None:
             _write_durably(target, content, 0o666)
 
 
-def require_free(path: Path) -> None:
-    """Refuse a path that holds anything. An empty folder is free."""
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise InputError(
-            f"{path} already exists, and nothing was changed. Choose another --out, or remove it."
-        )
+def require_free(path: Path, *, is_file: bool = False) -> None:
+    """Refuse a path that holds anything, or cannot be written. An empty folder is free for a folder."""
+    try:
+        if path.exists() and (is_file or not path.is_dir() or any(path.iterdir())):
+            raise InputError(
+                f"{path} already exists, and nothing was changed. Choose another path, or remove it."
+            )
+        if path.is_mount():
+            raise InputError(
+                f"{path} is a mounted folder, which cannot be replaced. Name a new one inside it."
+            )
+        target = path.resolve()
+        nearest = next(folder for folder in target.parents if folder.exists())
+        with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=nearest) as trial:
+            (trial / target.relative_to(nearest)).mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def state_home() -> Path:

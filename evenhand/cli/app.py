@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from evenhand.cli import check, consent, demo, export, jobs, kits, plan, prepare, serve, train, use
+from evenhand.cli.command import Command
 from evenhand.cli.options import with_declared_options
 
 app = typer.Typer(
@@ -71,4 +72,4 @@ for command in (
     jobs.cancel,
     jobs.download,
 ):
-    app.command()(with_declared_options(command))
+    app.command(cls=Command)(with_declared_options(command))

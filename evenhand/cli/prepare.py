@@ -67,20 +67,20 @@ def init(
     """
     from dataclasses import replace
 
+    from evenhand.drafting.job import draft_for
+    from evenhand.drafting.schema import Schema, merge_schemas
     from evenhand.training.jobfile import JobFile, describe_left_out, job_text, lacking_settings
-    from evenhand.training.local import draft_for
-    from evenhand.training.schema import Schema, merge_schemas
     from evenhand_core.documents import read_toml
     from evenhand_core.files import require_free, write_file
     from evenhand_core.tables import read_table
     from evenhand_core.training.job import DEFAULT_MAX_GAP
 
-    require_free(out)
+    require_free(out, is_file=True)
     fields: dict[str, Any] = options | ({"missing": read.missing} if read.missing else {})
     if all(path.suffix.lower() == ".toml" for path in data):
         draft, fields = merge_schemas([Schema.read(path) for path in data]), read_toml(data[0]) | fields
     else:
-        # A draft may come before the label and groups are agreed, so stand-ins let the rest be checked.
+        # A draft may come before the label and groups are agreed, so blanks let the rest be checked.
         asked = JobFile.checked(dict.fromkeys(lacking_settings(fields), "") | fields, "The job")
         named = list(filter(None, asked.named_columns))
         draft = draft_for(
@@ -89,10 +89,11 @@ def init(
         fields |= asked.model_dump(mode="json", include={"band"} & fields.keys())
     if not {"max_gap", "min_ratio"} & fields.keys() and fields.get("method") != "fedavg":
         fields = {"max_gap": DEFAULT_MAX_GAP} | fields
-    fields["left_out"] = draft.left_out
-    fields["columns"] = [column.model_dump(mode="json", exclude_defaults=True) for column in draft.columns]
+    fields |= draft.settings()
     if complete := not lacking_settings(fields):
         JobFile.checked(fields, "The job").resolve()
+    # Each column now states its own kind.
+    fields = {key: value for key, value in fields.items() if key not in ("category", "number")}
     write_file(out, job_text(fields).encode())
     for warning in draft.warnings:
         warn(warning)

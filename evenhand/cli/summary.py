@@ -18,6 +18,8 @@ def show_run(run: Run, as_json: bool) -> None:
         say(f"{job.method} for {job.notion}: {len(job.sites)} sites, {result.rows.labelled:,} rows.")
         if job.left_out:
             say(f"Not inputs: {describe_left_out(job.left_out)}.")
+        if job.stand_ins:
+            say(run_words.stand_ins(job))
         say(f"\nThe Pareto front, with 95% intervals. {run_words.source_of_figures(result)}")
         headers = ["Model", "Balanced accuracy", "Gap", "Ratio", "Limit", ""]
         print_table(headers, [_line(result, it) for it in result.models])

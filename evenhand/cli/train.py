@@ -14,6 +14,21 @@ TrainingOptions = Annotated[dict[str, Any], OptionsOf((JobFile,))]
 AllowTwo = Annotated[
     bool, typer.Option("--allow-two-sites", help="Accept that each learns the other's numbers.")
 ]
+Policies = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="SITE=FILE", help="A policy.toml that maps one site's headers and values. Repeatable."
+    ),
+]
+
+
+def policy_files(pairs: list[str] | None) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for site, _, file in (pair.rpartition("=") for pair in pairs or ()):
+        if not site or site in files:
+            raise InputError("--policy takes SITE=FILE, such as north=north.toml, once for each site.")
+        files[site] = file
+    return files
 
 
 def train(
@@ -26,6 +41,7 @@ def train(
     job: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A job file, which these options override.")
     ] = None,
+    policy: Policies = None,
     allow_two_sites: AllowTwo = False,
     read: Reading,
     as_json: Json = False,
@@ -49,7 +65,7 @@ def train(
         settings = (read_toml(job) if job else {}) | options
         if lacking := lacking_settings(settings):
             raise InputError(f"Training needs --{' and --'.join(lacking)}.")
-        sites = LocalSites.of(site_files, read, allow_two=allow_two_sites)
+        sites = LocalSites.of(site_files, read, allow_two=allow_two_sites).with_policies(policy_files(policy))
         prepared = prepare_job(sites, settings, warn)
         with progress() as show:
             run = train_locally(launcher, sites, prepared, out, show)

@@ -7,17 +7,19 @@ import typer
 
 from evenhand.cli.options import Reading
 from evenhand.cli.output import Json, print_json, progress, say, warn
-from evenhand.cli.train import AllowTwo
+from evenhand.cli.train import AllowTwo, Policies, policy_files
 from evenhand_core.errors import InputError, NoFairModelError
 
 if TYPE_CHECKING:
-    from evenhand_core.tables import ReadOptions
     from evenhand_core.training.model import Model
     from evenhand_core.training.result import Audit
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 ModelId = Annotated[
     str | None, typer.Option(metavar="ID", help="Any model of the front. [default: the chosen one]")
+]
+AllowShift = Annotated[
+    bool, typer.Option("--allow-shift", help="Go on though a column is on another scale, or mostly unknown.")
 ]
 
 
@@ -30,6 +32,7 @@ def predict(
     copy_column: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy this to the output. Repeatable.")
     ] = None,
+    allow_shift: AllowShift = False,
     read: Reading,
     as_json: Json = False,
 ) -> None:
@@ -43,9 +46,9 @@ def predict(
     from evenhand.training.run import Run
     from evenhand_core.files import require_free
 
-    require_free(out)
+    require_free(out, is_file=True)
     chosen = Run.load(run).model(model)
-    done = predict_file(chosen, data, out, read, copy_column or ())
+    done = predict_file(chosen, data, out, read, copy_column or (), allow_shift=allow_shift)
     for warning in done.warnings:
         warn(warning)
     if as_json:
@@ -69,6 +72,8 @@ def audit(
     fail_on_miss: Annotated[
         bool, typer.Option("--fail-on-miss", help="Exit with 3 if these rows show that the limit is missed.")
     ] = False,
+    allow_shift: AllowShift = False,
+    policy: Policies = None,
     allow_two_sites: AllowTwo = False,
     read: Reading,
     as_json: Json = False,
@@ -82,35 +87,42 @@ def audit(
       evenhand audit run --kit kits/operator
     """
     from evenhand.cli.summary import show_audit
-    from evenhand.training.audit import audit_table, for_audit
+    from evenhand.training.audit import audit_table, for_audit, shift_review
     from evenhand.training.run import Run
 
     if bool(data) == bool(kit):
         raise InputError("Give either the tables to audit on, or --kit.")
     chosen = for_audit(Run.load(run).model(model), notion)
-    if data and len(data) == 1:
-        found = audit_table(chosen, data[0], read)
+    if policy and len(data or ()) < 2:
+        raise InputError("--policy is for an audit on several sites' files.")
+    review = shift_review(chosen, warn, allow_shift=allow_shift)
+    if kit:
+        found = _audit_remotely(chosen, kit, allow_shift)
+    elif data and len(data) == 1:
+        found = audit_table(chosen, data[0], read, review)
     else:
-        found = (
-            _audit_remotely(chosen, kit) if kit else _audit_sites(chosen, data or [], read, allow_two_sites)
-        )
+        from evenhand.training.local import LocalSites, audit_locally
+        from evenhand.training.preload import training_launcher
+
+        sites = LocalSites.of(data or [], read, allow_two=allow_two_sites).with_policies(policy_files(policy))
+        with training_launcher() as launcher:
+            found = audit_locally(launcher, sites, chosen, review)
     show_audit(found, as_json)
     if fail_on_miss and found.figures.verdict == "missed":
         raise NoFairModelError(f"Model {found.model} misses the limit, {found.limit}, on these rows.")
 
 
-def _audit_remotely(model: "Model", kit: Path) -> "Audit":
+def _audit_remotely(model: "Model", kit: Path, allow_shift: bool) -> "Audit":
     from evenhand.cli.jobs import connect
+    from evenhand.training.audit import shifts_at_sites
     from evenhand.training.local import audit_message
     from evenhand_core.training.result import RESULT, Audit
+    from evenhand_core.training.shift import shift_error
 
     with connect(kit, "audit", patience=60) as remote, progress() as show:
-        return Audit.model_validate_json(remote.result(remote.submit(audit_message(model)).id, show)[RESULT])
-
-
-def _audit_sites(model: "Model", files: list[Path], read: "ReadOptions", allow_two: bool) -> "Audit":
-    from evenhand.training.local import LocalSites, audit_locally
-    from evenhand.training.preload import training_launcher
-
-    with training_launcher() as launcher:
-        return audit_locally(launcher, LocalSites.of(files, read, allow_two=allow_two), model)
+        found = Audit.model_validate_json(remote.result(remote.submit(audit_message(model)).id, show)[RESULT])
+    if (shifts := shifts_at_sites(model, found)) and not allow_shift:
+        raise shift_error(*shifts)
+    for shift in shifts:
+        warn(shift)
+    return found

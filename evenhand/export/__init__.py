@@ -14,7 +14,7 @@ OUTPUTS = {"prediction": TensorProto.INT64, "score": TensorProto.DOUBLE}
 
 
 def export_onnx(model: Model, path: Path) -> None:
-    require_free(path)
+    require_free(path, is_file=True)
     write_file(path, to_onnx(model).SerializeToString())
 
 

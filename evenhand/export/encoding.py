@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from evenhand_core.tables.dates import DATE
 from evenhand_core.tables.numbers import NUMBER
 from evenhand_core.tables.quantities import read_cell
 from evenhand_core.tables.text import MISSING as ALWAYS_MISSING
+from evenhand_core.tables.truth import TRUTHS, same_truths
 from evenhand_core.training import Floats
 from evenhand_core.training.encoding import FIRST_CATEGORY, MISSING, MISSING_SLOT, Encoding, numeric_columns
 from evenhand_core.training.job import InputColumn
@@ -69,7 +70,7 @@ class EncodingGraph:
 
 def _markers(column: InputColumn, missing: Iterable[str]) -> list[float]:
     readings = (read_cell(DATE if column.kind == "date" else NUMBER, marker) for marker in missing)
-    return [next(iter(values.values())) for values in readings if values]
+    return [next(iter(values.values())) for values in readings if values] + list(column.no_data)
 
 
 def _interpolated(
@@ -108,6 +109,9 @@ def _slots(graph: EncodingGraph, name: str, column: InputColumn, markers: Sequen
         for slot, value in enumerate(column.categories, FIRST_CATEGORY)
         if fold(value) not in absent
     ]
+    places = {fold(value): slot for slot, value in enumerate(column.categories, FIRST_CATEGORY)}
+    truths = same_truths(TRUTHS.keys() - absent.keys(), places)
+    listed = sorted([*listed, *((places[value], _spellings(truth)) for truth, value in truths.items())])
     values, codes = graph.distinct(name)
     slots: str | int = 0
     for digit in (1 << place for place in range(listed[-1][0].bit_length())):
@@ -129,8 +133,27 @@ def _spellings(value: str) -> str:
     written = {folded, value.strip().lower().rstrip(". "), folded.replace(".", ",")}
     forms = {unicodedata.normalize(form, text) for text in written for form in ("NFC", "NFD")}
     patterns = [
-        f"[{_SPACE}]+".join(map(literally, form.split())) for form in sorted(forms) if fold(form) == folded
+        f"[{_SPACE}]+".join(map(_in_any_case, form.split())) for form in sorted(forms) if fold(form) == folded
     ]
     zeros = r"(?:\.0+|,00?|,0000+)?" if re.fullmatch("-?[0-9]+", folded) else ""
     stops = f"[.{_PADDING}]*" if folded.strip(". ") else ""
     return f"(?:{'|'.join(patterns)}){zeros}{stops}"
+
+
+def _in_any_case(word: str) -> str:
+    """Return a pattern for a word that also matches letters such as İ and ß, which fold to several."""
+    letters = _letters_that_fold_to_several()
+    pieces = re.split(f"({'|'.join(map(re.escape, sorted(letters, key=len, reverse=True)))})", word)
+    return "".join(
+        f"(?:{literally(it)}|[{letters[it]}])" if it in letters else literally(it) for it in pieces
+    )
+
+
+@cache
+def _letters_that_fold_to_several() -> dict[str, str]:
+    """Return those letters by what they fold to. Ligatures, from U+FB00, would only bloat the patterns."""
+    letters: dict[str, str] = {}
+    for letter in map(chr, range(0x2000)):
+        if len(letter.casefold()) > 1 and len(folded := fold(letter)) > 1:
+            letters[folded] = letters.get(folded, "") + letter
+    return letters

@@ -36,6 +36,12 @@ def title(result: RunResult) -> str:
     return f"A model for {job.label}, and its gap by {groups}"
 
 
+def stand_ins(job: TrainJob) -> str:
+    strongest = sorted(job.stand_ins.items(), key=lambda it: -it[1])
+    listed = ", ".join(f"{name} ({strength:.0%})" for name, strength in strongest)
+    return f"Inputs that partly stand in for a group, and how much of it each explains: {listed}."
+
+
 def gap_meaning(job: TrainJob) -> str:
     first, *others = compared_rates(job)
     rows = " among people with the same true outcome" if others else among(job, first)

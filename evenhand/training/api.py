@@ -31,6 +31,7 @@ def train(
     out: Path | str | None = None,
     job: Path | str | None = None,
     read: ReadOptions | None = None,
+    policies: Mapping[str, Path | str] | None = None,
     allow_two_sites: bool = False,
     progress: "Progress | None" = None,
     **options: object,
@@ -38,16 +39,18 @@ def train(
     """Train a fair model on one DataFrame or file for each site.
 
     The options are the keys of a job file (see `JobFile`), and replace what the `job` file says.
+    `policies` gives sites, by name, a policy.toml that maps their headers and values.
     A run in which no useful model meets the limit is returned with a warning, so that its front is not lost.
     """
     given = given_options(options, JobFile.model_fields)
     if out is not None:
         require_free(out := Path(out))
-    with training_launcher() as launcher, _as_files(sites, read or ReadOptions(), allow_two_sites) as local:
+    with training_launcher() as launcher, _as_files(sites, read or ReadOptions(), allow_two_sites) as plain:
         from evenhand.training.local import prepare_job, train_locally
         from evenhand_core.documents import read_toml
 
         remarks: list[str] = []
+        local = plain.with_policies(policies or {})
         prepared = prepare_job(local, (read_toml(Path(job)) if job else {}) | given, remarks.append)
         run = train_locally(launcher, local, prepared, out, progress)
     if not run.result.chosen:
@@ -64,10 +67,14 @@ def load_run(folder: Path | str) -> "Run":
 
 
 def load_model(
-    folder: Path | str, model_id: str | None = None, *, read: ReadOptions | None = None
+    folder: Path | str,
+    model_id: str | None = None,
+    *,
+    read: ReadOptions | None = None,
+    allow_shift: bool = False,
 ) -> "Classifier":
     """A run's chosen model, or any other of its front, as a fitted scikit-learn classifier."""
-    return load_run(folder).classifier(model_id, read=read)
+    return load_run(folder).classifier(model_id, read=read, allow_shift=allow_shift)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A finished model as a fitted scikit-learn classifier."""
 
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -20,8 +21,8 @@ from evenhand_core.training.result import Audit
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Takes a DataFrame or a file, and finds its columns by name. Class 1 is the job's positive value."""
 
-    def __init__(self, model: Model, read: ReadOptions = ReadOptions()) -> None:  # noqa: B008
-        self.model, self.read = model, read
+    def __init__(self, model: Model, read: ReadOptions = ReadOptions(), *, allow_shift: bool = False) -> None:  # noqa: B008
+        self.model, self.read, self.allow_shift = model, read, allow_shift
 
     def __repr__(self) -> str:
         job = self.model.encoding.job
@@ -74,17 +75,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @shown_to_owner()
     def predict_file(self, data: Source, out: Path | str, *, copy: tuple[str, ...] = ()) -> Predicted:
         """What `evenhand predict` does, in memory that does not grow with the rows."""
-        require_free(Path(out))
-        done = predict_file(self.model, data, Path(out), self.read, copy)
+        require_free(Path(out), is_file=True)
+        done = predict_file(self.model, data, Path(out), self.read, copy, allow_shift=self.allow_shift)
         _warn_of(done)
         return done
 
     @shown_to_owner()
     def audit(self, data: Source, *, notion: str | None = None) -> Audit:
         """What `evenhand audit` does on one labelled table."""
-        from evenhand.training.audit import audit_table, for_audit
+        from evenhand.training.audit import audit_table, for_audit, shift_review
 
-        return audit_table(for_audit(self.model, notion), data, self.read)
+        review = shift_review(self.model, partial(warnings.warn, stacklevel=5), allow_shift=self.allow_shift)
+        return audit_table(for_audit(self.model, notion), data, self.read, review)
 
     def export(self, out: Path | str) -> None:
         """What `evenhand export` does."""
@@ -112,7 +114,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @shown_to_owner()
     def _outputs(self, data: Source) -> Outputs:
-        scorer = Scorer(self.model)
+        scorer = Scorer(self.model, allow_shift=self.allow_shift)
         logits = np.concatenate([outputs.logits for _, outputs in scorer.batches(data, self.read)])
         _warn_of(scorer.summary())
         return Outputs(logits)

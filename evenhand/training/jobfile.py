@@ -49,6 +49,14 @@ class JobFile(Settings):
     ignore: Annotated[
         Texts, Option("COLUMN[,COLUMN]", "Not an input. Repeatable.", parse=comma_separated)
     ] = ()
+    category: Annotated[
+        Texts,
+        Option("COLUMN[,COLUMN]", "Its values are codes, not amounts. Repeatable.", parse=comma_separated),
+    ] = ()
+    number: Annotated[
+        Texts,
+        Option("COLUMN[,COLUMN]", "Its values are amounts, not codes. Repeatable.", parse=comma_separated),
+    ] = ()
     use_sensitive: Annotated[bool, Option("", "Make the sensitive columns inputs.")] = False
     columns: tuple[InputColumn, ...] = ()
 
@@ -68,6 +76,11 @@ class JobFile(Settings):
         """The columns that every table must have, whatever the inputs turn out to be."""
         return [self.label, *self.sensitive, *self.band, *filter(None, [self.person, self.time])]
 
+    def kind_of(self, column: str) -> str | None:
+        """Return the kind that the user gave a column, if any."""
+        kinds = {"category": self.category, "number": self.number}
+        return next((kind for kind, names in kinds.items() if loosely(column) in map(loosely, names)), None)
+
     def resolve(self) -> TrainJob:
         """Work out the job that participants get: its inputs, groups, outcomes and limit."""
         if not self.columns:
@@ -84,7 +97,9 @@ class JobFile(Settings):
         ]
         if label.name in (it.name for it in sensitive):
             raise InputError(f"{label.name!r} cannot be both the label and a sensitive column.")
-        left_out = self.left_out | {named(known, it).name: "ignored" for it in self.ignore}
+        self._require_drafted_so(known)
+        left_out = {name: why for name, why in self.left_out.items() if not self.keeps(name)}
+        left_out |= {named(known, it).name: "ignored" for it in self.ignore}
         left_out |= {it.name: "sensitive" for it in sensitive if not self.use_sensitive}
         for name, role in ((self.person, "the person"), (self.time, "the time")):
             left_out |= {it.name: role for it in known if name and loosely(it.name) == loosely(name)}
@@ -94,6 +109,7 @@ class JobFile(Settings):
         fields = self.model_dump(include=set(Settings.model_fields)) | self._outcomes(label)
         fields |= {
             "left_out": left_out,
+            "stand_ins": {it.name: self.stand_ins[it.name] for it in inputs if it.name in self.stand_ins},
             "sensitive": [group | {"cuts": cuts.get(group["name"], ())} for group in self._groups(sensitive)],
             "columns": [
                 it if it.kind == "category" else it.model_copy(update={"categories": ()}) for it in inputs
@@ -102,6 +118,22 @@ class JobFile(Settings):
         if self.max_gap is None and self.min_ratio is None and self.method != "fedavg":
             fields["max_gap"] = DEFAULT_MAX_GAP
         return TrainJob.checked(fields, "The job")
+
+    def _require_drafted_so(self, known: Sequence[InputColumn]) -> None:
+        """Refuse a setting that the listed columns contradict. Only a new draft can list other values."""
+        for name in (*self.keep, *self.category, *self.number):
+            column = named(known, name)
+            if self.keeps(name) and loosely(name) in map(loosely, self.ignore):
+                raise InputError(f"{column.name!r} cannot be both kept and ignored.")
+            is_input = loosely(name) not in map(loosely, [*self.named_columns, *self.ignore])
+            if is_input and (column not in self.columns or self.kind_of(name) not in (None, column.kind)):
+                why = (
+                    f" It was left out: {self.left_out[column.name]}." if column.name in self.left_out else ""
+                )
+                raise InputError(
+                    f"The job does not list {column.name!r} as a {self.kind_of(name) or 'column'}.{why} "
+                    "Edit its columns, or draft it again with `evenhand init`."
+                )
 
     def _outcomes(self, label: InputColumn) -> dict[str, Any]:
         if not label.categories:

@@ -4,10 +4,11 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from evenhand.drafting.job import job_for
 from evenhand.local.federation import Participant, run_locally, state_of
 from evenhand.local.process import Launcher
 from evenhand.local.workspace import workspace
@@ -16,15 +17,15 @@ from evenhand.reports.page import prepare
 from evenhand.training.audit import fitted_to, required_columns
 from evenhand.training.jobfile import JobFile
 from evenhand.training.run import Run
-from evenhand.training.schema import Draft, draft_schema
 from evenhand_client.site.policy import SitePolicy
 from evenhand_client.site.records import check_table
-from evenhand_core.errors import InputError
+from evenhand_client.site.service import OBJECTIONS
+from evenhand_core.errors import InputError, suggest
 from evenhand_core.files import state_home
-from evenhand_core.tables import ReadOptions, Table, read_table
-from evenhand_core.tables.text import table_name
+from evenhand_core.tables import ReadOptions, Table
+from evenhand_core.tables.text import loosely, table_name
+from evenhand_core.training.absent import with_absent_inputs
 from evenhand_core.training.family import to_bytes
-from evenhand_core.training.holdout import is_later
 from evenhand_core.training.job import MAX_SITES, TrainJob
 from evenhand_core.training.model import Model
 from evenhand_core.training.result import RESULT, Audit
@@ -36,6 +37,8 @@ from evenhand_proto.v1.training_pb2 import AuditJob
 class LocalSites:
     files: Mapping[str, Path]
     reading: ReadOptions
+    policies: Mapping[str, SitePolicy] = field(default_factory=dict)
+    """Those of the sites whose headers or values need mapping."""
 
     @classmethod
     def of(cls, paths: Sequence[Path], reading: ReadOptions, *, allow_two: bool = False) -> "LocalSites":
@@ -60,60 +63,85 @@ class LocalSites:
         return cls(dict(sorted(zip(names, (path.resolve() for path in paths), strict=True))), reading)
 
     def tables(self, expect: Sequence[str], missing: Sequence[str]) -> list[Table]:
-        options = self.reading.also_missing(missing)
-        return [
-            replace(read_table(path, options, expect=expect), name=name) for name, path in self.files.items()
+        """Read each site's file in the job's words."""
+        tables = [
+            replace(self._policy(name).load(path, expect, missing), name=name)
+            for name, path in self.files.items()
         ]
+        _require_different(tables)
+        return tables
+
+    def with_policies(self, files: Mapping[str, Path | str]) -> "LocalSites":
+        """Give some sites a policy.toml. Each is known by its name or its file."""
+        names = {str(path): name for name, path in self.files.items()}
+        policies = {}
+        for site, file in files.items():
+            name = site if site in self.files else names.get(str(Path(site).resolve()))
+            if name is None:
+                raise InputError(f"There is no site {site!r} to give a policy. {suggest(site, self.files)}")
+            if name in policies:
+                raise InputError(f"The site {name!r} is given two policies.")
+            policies[name] = SitePolicy.read(Path(file))
+        return replace(self, policies=policies)
+
+    def _policy(self, name: str) -> SitePolicy:
+        own = self.policies.get(name, SitePolicy())
+        defaults = {"reading": self.reading, "smallest_cohort": min(3, len(self.files))}
+        return own.model_copy(
+            update={key: it for key, it in defaults.items() if key not in own.model_fields_set}
+        )
 
     @contextmanager
     def run(
         self, launcher: Launcher, job: Job, progress: Progress | None = None, out: Path | None = None
     ) -> Iterator[tuple[dict[str, bytes], Path]]:
         """Run or resume `job`, and yield its files and its workspace, which is then removed."""
-        policy = SitePolicy(reading=self.reading, smallest_cohort=min(3, len(self.files)))
-        key = hashlib.sha256(job.SerializeToString(deterministic=True) + policy.model_dump_json().encode())
+        key = hashlib.sha256(job.SerializeToString(deterministic=True))
         key.update(os.fsencode(out.resolve() if out else ""))
-        for path in self.files.values():
-            with path.open("rb") as file:
-                key.update(hashlib.file_digest(file, "sha256").digest())
-        participants = [Participant(name, "client", path, policy) for name, path in self.files.items()]
+        for name, path in self.files.items():
+            key.update(self._policy(name).digest_of(path).encode())
+        participants = [
+            Participant(name, "client", path, self._policy(name)) for name, path in self.files.items()
+        ]
         participants.append(Participant("trustee", "trustee"))
         subjects = [f"sites {list(self.files)}", *([f"out {out.resolve()}"] if out else [])]
         with workspace(job.WhichOneof("kind") or "train", key.hexdigest()[:32], subjects) as folder:
-            yield run_locally(launcher, folder, "coordinator", participants, job, progress), folder
+            try:
+                files = run_locally(launcher, folder, "coordinator", participants, job, progress)
+            except InputError as error:
+                error.private += self._objections(folder)
+                raise
+            yield files, folder
+
+    def _objections(self, folder: Path) -> str:
+        """Gather what the sites told their owners. Here one person owns them all."""
+        return "".join(
+            f"\n  {name}: {line}"
+            for index, name in enumerate(self.files)
+            for path in (state_of(folder, index) / OBJECTIONS).glob("*.txt")
+            for line in path.read_text().splitlines()
+        )
+
+
+def _require_different(tables: Sequence[Table]) -> None:
+    """Refuse two tables with the same rows in any order, which would count twice."""
+    by_outline: dict[object, list[Table]] = {}
+    for table in tables:
+        outline = frozenset((loosely(it.name), len(it.cells)) for it in table.columns)
+        by_outline.setdefault((table.rows, outline), []).append(table)
+    for alike in (it for it in by_outline.values() if len(it) > 1):
+        owners: dict[int, str] = {}
+        for table in alike:
+            rows = zip(*(table.column(name).text().tolist() for name in alike[0].headers), strict=True)
+            if (first := owners.setdefault(sum(map(hash, rows)), table.name)) != table.name:
+                raise InputError(f"{first} and {table.name} hold the same rows. Each site needs its own.")
 
 
 def prepare_job(sites: LocalSites, settings: Mapping[str, Any], warn: Callable[[str], None]) -> TrainJob:
     """Read the files and make their job, finding every fault that can be found before training."""
     asked = JobFile.checked(settings, "The job")
-    needed = asked.resolve().needed if asked.columns else asked.named_columns
     missing = list(dict.fromkeys([*asked.missing, *sites.reading.missing]))
-    return job_for(sites.tables(needed, missing), {**settings, "missing": missing}, warn)
-
-
-def job_for(tables: Sequence[Table], settings: Mapping[str, Any], warn: Callable[[str], None]) -> TrainJob:
-    """The job for these sites. Its columns are drafted from the tables unless `settings` list them."""
-    asked = JobFile.checked({**settings, "sites": [table.name for table in tables]}, "The job")
-    if not asked.columns:
-        draft = draft_for(tables, asked)
-        asked = asked.model_copy(update={"columns": tuple(draft.columns), "left_out": draft.left_out})
-        for warning in draft.warnings:
-            warn(warning)
-    job = asked.resolve()
-    for table in tables:
-        check_table(table, job)
-    return job
-
-
-def draft_for(tables: Sequence[Table], asked: JobFile) -> Draft:
-    """Draft the columns from the training rows alone, so that later rows have no say in the job."""
-    if asked.time:
-        tables = [table.take(~later) for table in tables if not (later := is_later(table, asked)).all()]
-        if not tables:
-            raise InputError(f"No row has a {asked.time} up to {asked.holdout_after}. Move --holdout-after.")
-    return draft_schema(
-        tables, asked.label or None, asked.listed_groups, [*asked.ignore, *filter(None, [asked.person])]
-    )
+    return job_for(sites.tables(asked.named_columns, missing), {**settings, "missing": missing}, warn)
 
 
 def train_locally(
@@ -144,10 +172,14 @@ def audit_message(model: Model, sites: Sequence[str] = ()) -> Job:
     return Job(audit=AuditJob(job=job.to_message(), knots=knots, weights=weights, model_id=model.id))
 
 
-def audit_locally(launcher: Launcher, sites: LocalSites, model: Model) -> Audit:
+def audit_locally(
+    launcher: Launcher, sites: LocalSites, model: Model, review: Callable[[Table], None]
+) -> Audit:
+    """Audit without pooling. `review` sees each site's table first, and may refuse it."""
     tables = sites.tables(required_columns(model), model.encoding.job.missing)
     model = fitted_to(model, tables)
     for table in tables:
-        check_table(table, model.encoding.job)
+        check_table(with_absent_inputs(table, model.encoding.job), model.encoding.job)
+        review(table)
     with sites.run(launcher, audit_message(model, list(sites.files))) as (files, _):
         return Audit.model_validate_json(files[RESULT])

@@ -65,11 +65,13 @@ class Run:
             raise InputError(f"The run's folder lacks {model_file(matches[0])}.")
         return self.result.model(matches[0], self.files[model_file(matches[0])])
 
-    def classifier(self, model_id: str | None = None, *, read: ReadOptions | None = None) -> "Classifier":
+    def classifier(
+        self, model_id: str | None = None, *, read: ReadOptions | None = None, allow_shift: bool = False
+    ) -> "Classifier":
         """Return that model as a fitted scikit-learn classifier."""
         from evenhand.training.classifier import Classifier  # The commands do without scikit-learn.
 
-        return Classifier(self.model(model_id), read or ReadOptions())
+        return Classifier(self.model(model_id), read or ReadOptions(), allow_shift=allow_shift)
 
     def require_chosen(self) -> None:
         if self.result.chosen:
@@ -78,7 +80,8 @@ class Run:
         if not all(it.useful for it in self.result.models):
             cause += " Some predict one class, or do no better than chance."
         if nearest.useful and nearest.held.gap is not None:
-            cause += f" The nearest has a gap of {nearest.held.gap:.4f}; use it with --model {nearest.id}."
+            cause += f" The nearest has a gap of {nearest.held.gap:.4f};"
+            cause += f" `evenhand predict --model {nearest.id}` uses it."
         raise NoFairModelError(f"{cause} The front is kept{f' in {self.folder}' if self.folder else ''}.")
 
 

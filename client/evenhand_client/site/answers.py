@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evenhand_client.site.conformity import objections
 from evenhand_client.site.records import EncodedRecords, Records
 from evenhand_client.site.trainer import Trainer
 from evenhand_core.training import Floats
@@ -15,7 +16,14 @@ from evenhand_core.training.people import Recurrence
 from evenhand_core.training.questions import read_question
 from evenhand_core.training.questions.base import Question, combined
 from evenhand_core.training.questions.baselines import Deviations, KernelSums, KernelTotals, LocalDeviation
-from evenhand_core.training.questions.describing import Bins, Census, Histograms, Population
+from evenhand_core.training.questions.describing import (
+    Bins,
+    Census,
+    Conformity,
+    Histograms,
+    Objections,
+    Population,
+)
 from evenhand_core.training.questions.measuring import (
     Audited,
     AuditModel,
@@ -51,6 +59,11 @@ class Answers:
         """The records under the encoding of the last message that was read."""
         return self._answerer.encoded
 
+    @property
+    def objections(self) -> list[str]:
+        """What was found to be unlike the other sites. It is for the site's owner alone."""
+        return self._answerer.objections
+
     def own_figures(self, copies: Floats) -> Figures:
         """Measure one model on this site's rows alone, as the run's report does on all sites' rows."""
         return measure(self.job, self.encoded.reported.tally(copies[None]).of_model(0))
@@ -61,6 +74,7 @@ class _Answerer:
 
     def __init__(self, records: Records, encoding: Encoding) -> None:
         self.records, self.encoding, self.job = records, encoding, encoding.job
+        self.objections: list[str] = []
 
     @cached_property
     def encoded(self) -> EncodedRecords:
@@ -97,7 +111,13 @@ class _Answerer:
             later_recurrence=Recurrence.of(later.keys),
             usage=(training.part.rows.matrix().T @ np.stack([first, ~first], 1).astype(np.float32)).T,
             without_label=np.array(self.records.without_label),
+            sites_lacking=self.records.lacking,
         )
+
+    @answer.register
+    def _conformity(self, question: Conformity) -> Objections:
+        self.objections = objections(question, self.encoded, self.records.sorted_values)
+        return Objections(np.array(int(bool(self.objections))))
 
     @answer.register
     def _train(self, question: Train) -> Updates:

@@ -18,7 +18,15 @@ from evenhand_core.training.job import TrainJob
 from evenhand_core.training.model import Model, model_file
 from evenhand_core.training.result import RESULT, RunResult
 
-FREE_SETTINGS = {"max_gap", "min_ratio", "seed", "wait_seconds", "continue_without_lost_sites", "left_out"}
+FREE_SETTINGS = {
+    "max_gap",
+    "min_ratio",
+    "seed",
+    "wait_seconds",
+    "continue_without_lost_sites",
+    "left_out",
+    "stand_ins",
+}
 """The settings that cannot aim a sum. Consent covers all others, and so any that a later release adds."""
 
 

@@ -9,6 +9,8 @@ from pydantic import Field, model_validator
 
 from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.service.policy import DataPolicy
+from evenhand_core.tables import Table
+from evenhand_core.training.absent import with_absent_inputs
 from evenhand_core.training.job import TrainJob
 
 JobKind = Literal["train", "audit"]
@@ -33,6 +35,10 @@ class SitePolicy(DataPolicy):
             raise RefusedError(
                 f"Its policy.toml needs {self.smallest_cohort} sites, and the job has {sites}."
             )
+
+    def load_for(self, data: Path, job: TrainJob, name: str | None = None) -> Table:
+        """Read the file in the job's words, with a blank column for each input that it lacks."""
+        return with_absent_inputs(self.load(data, job.roles, job.missing, name), job)
 
     def digest_of(self, data: Path) -> str:
         """Hash the file together with how this policy reads it."""

@@ -10,6 +10,7 @@ from evenhand_client.site.tallying import Tallier
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
 from evenhand_core.training import Floats, Ints
+from evenhand_core.training.absent import absent_inputs
 from evenhand_core.training.cells import NO_LABEL, UNMATCHED, census_of, census_shape, groups_of, labels_of
 from evenhand_core.training.encoding import Encoding, Rows, numeric_columns, numeric_values
 from evenhand_core.training.family import family_of
@@ -20,6 +21,7 @@ from evenhand_core.training.model import Model
 from evenhand_core.training.people import Keys, Recurrence
 from evenhand_core.training.questions.measuring import Audited, Measurement
 from evenhand_core.training.rates import Tally
+from evenhand_core.training.shift import ShiftCheck
 
 _AUDIT_ROWS = 1 << 16
 
@@ -131,6 +133,11 @@ class Records:
         )
         return [np.sort(values[~np.isnan(values)]) for values in columns]
 
+    @cached_property
+    def lacking(self) -> Ints:
+        """For each input, 1 if no row has a value of it."""
+        return np.isin(self.job.inputs, absent_inputs(self._table, self.job)).astype(np.int64)
+
     def encoded(self, encoding: Encoding) -> "EncodedRecords":
         rows = encoding.encode(self._table)
         measured, for_loss = (Part(encoding, rows, cells) for cells in self._cells(rows))
@@ -151,7 +158,13 @@ class Records:
         # Only matching needs all the rows encoded at once.
         cells, _ = self._cells(model.encoding.encode(self._table) if self.job.notion == "face" else None)
         stack = Tallier(self.job, cells, self._keys)(uncorrected(decisions[None]))
-        return Audited(stack.of_model(0), Recurrence.of(self._keys), np.array(self.without_label))
+        # Only what the owner consented to has a say here, which is the model's knots and not its profiles.
+        check = ShiftCheck(model.encoding, {})
+        check.add(model.as_trained(self._table))
+        absent = absent_inputs(self._table, self.job)
+        has_shift = any(it.is_shift and it.column not in absent for it in check.findings())
+        counts = np.array(self.without_label), np.array(int(has_shift)), self.lacking
+        return Audited(stack.of_model(0), Recurrence.of(self._keys), *counts)
 
     def _cells(self, rows: Rows | None) -> list[Ints]:
         """Return each row's cell as it is measured, and as the loss sees it, which differs under FACE."""

@@ -11,6 +11,7 @@ from evenhand_client.site.policy import SitePolicy
 from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.service.kit import PEERS, POLICY, Kit
 from evenhand_core.tables import fold
+from evenhand_core.training.absent import absent_inputs
 from evenhand_core.training.encoding import index_in
 
 _IN_SENTENCES = {"kind", "label", "positive", "negative", "sensitive", "columns", "sites", "person", "time"}
@@ -44,7 +45,7 @@ class Review:
         policy = SitePolicy.read(kit.folder / POLICY)
         policy.permit("audit" if request.audit else "train", job)
         self.file_digest = policy.digest_of(data)
-        self._exposure = Exposure(policy.load(data, job.needed, job.missing), job)
+        self._exposure = Exposure(policy.load_for(data, job), job)
         self._earlier = list(Consents(kit.folder))
         self._findings = self._exposure.findings(self.request.model, [it.request.job for it in self._earlier])
 
@@ -111,7 +112,12 @@ class Review:
 
     def _rows(self) -> Iterator[str]:
         job, found = self._job, self._exposure
-        yield f"Columns: all {len(job.needed)} that the job reads are readable in {found.table.rows:,} rows."
+        absent = absent_inputs(found.table, job)
+        needed = len(job.needed)
+        readable = f"{needed - len(absent)} of the {needed}" if absent else f"all {needed}"
+        yield f"Columns: {readable} that the job reads are readable in {found.table.rows:,} rows."
+        if absent:
+            yield f"Absent, and missing in every row: {', '.join(absent)}. Map other headers under [columns]."
         yield (
             f"Label: {(found.labels == 1).sum():,} rows are {job.positive}, "
             f"and {(~found.labelled).sum():,} are blank."

@@ -18,7 +18,7 @@ from evenhand_client.site.records import Records
 from evenhand_client.site.requests import Inbox
 from evenhand_core import shares
 from evenhand_core.errors import InputError, RefusedError
-from evenhand_core.files import write_folder
+from evenhand_core.files import write_file, write_folder
 from evenhand_core.service.certificates import fingerprint, load_key
 from evenhand_core.service.kit import KEY, POLICY, TRUSTEE_FINGERPRINT, TRUSTEE_KEY, Kit, load_part
 from evenhand_core.service.link import Link
@@ -36,6 +36,7 @@ from evenhand_proto.v1.questions_pb2 import SiteQuestion
 from evenhand_proto.v1.sums_pb2 import Envelope, Step
 
 Page = Callable[[RunResult, SiteFigures], str]
+OBJECTIONS = "objections"
 _CONSENT_POLL_SECONDS = 0.5
 
 
@@ -126,6 +127,8 @@ class Site:
         if isinstance(delivery := answers.read(question), Deliver):
             self._receive(run, delivery, answers)
         envelope, words = shares.share(answers(question), binding, self._key, trustee)
+        if question.HasField("conformity") and answers.objections:
+            self._tell_owner(run, answers.objections)
         self._memory.save(binding, file_digest, envelope, words.data)
         return envelope, words.data
 
@@ -155,11 +158,16 @@ class Site:
 
     def _load(self, run: str, job: TrainJob, policy: SitePolicy, file_digest: str) -> _Loaded:
         """Read the file, which happens once for each run."""
-        records = Records(policy.load(self._data, job.needed, job.missing, self._kit.name), job)
+        records = Records(policy.load_for(self._data, job, self._kit.name), job)
         audit(self._state, "read the file", run=run, columns=job.needed)
         log("joined", run=run)
         self._loaded = _Loaded(run, job.to_message(), file_digest, Answers(records))
         return self._loaded
+
+    def _tell_owner(self, run: str, objections: list[str]) -> None:
+        path = self._state / OBJECTIONS / f"{run}.txt"
+        write_file(path, "".join(f"{it}\n" for it in objections).encode(), 0o600)
+        log("found its file unlike the other sites'", see=path)
 
     def _receive(self, run: str, delivery: Deliver, answers: Answers) -> None:
         folder = self._state / "results" / run

@@ -53,7 +53,8 @@ def numeric_values(table: Table, column: InputColumn, knots: tuple[float, ...] =
     cells = table.column(column.name)
     if column.kind == "date":
         return cells.dates(near=knots)
-    return cells.flags() if knots and set(knots) <= {0, 1} else cells.numbers()
+    values = cells.flags() if knots and set(knots) <= {0, 1} else cells.numbers()
+    return np.where(np.isin(values, column.no_data), np.nan, values) if column.no_data else values
 
 
 def index_in(cells: Column, listed: tuple[str, ...], *, unlisted: int, missing: int, first: int = 0) -> Ints:

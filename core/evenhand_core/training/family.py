@@ -5,7 +5,7 @@ models of a stack on the same rows at once.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Protocol
@@ -72,6 +72,10 @@ class Family(Protocol):
 
     def train_locally(self, starts: Floats, step: LocalStep) -> Floats:
         """Return the stack that one round on one site's rows leads to."""
+
+    def with_offsets(self, weights: Floats, offsets: Sequence[float]) -> list[Floats]:
+        """Return the stack with each offset added to its logits, or nothing if this family cannot do that."""
+        return []
 
     def finished(self, weights: Floats, usage: Floats) -> Floats:
         """Turn a stack in training's own coordinates into one that `logits` takes. It must be linear."""

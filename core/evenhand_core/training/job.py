@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evenhand_core.documents import Document
 from evenhand_core.errors import suggest
-from evenhand_core.options import Option
-from evenhand_core.tables.text import fold
+from evenhand_core.options import Option, comma_separated
+from evenhand_core.tables.text import fold, loosely
 
 MAX_COLUMNS = 500
 MAX_CATEGORIES = 10_000
@@ -55,6 +55,7 @@ Method = Literal["fairtrade", "fedavg", "ff-smote", "agnostic-fair", "fedfb", "f
 NotionName = Literal["demographic-parity", "equal-opportunity", "equalized-odds", "face"]
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(lambda it: it if isinstance(it, list | tuple) else [it])]
+Numbers = Annotated[tuple[float, ...], AfterValidator(lambda it: tuple(sorted(set(it))))]
 
 
 def _repeated(values: tuple[str, ...] | list[str]) -> list[str]:
@@ -66,15 +67,17 @@ class InputColumn(Document):
     kind: Annotated[Literal["number", "date", "category"], BeforeValidator(_as_typed)]
     categories: tuple[Text, ...] = ()
     """Any value not listed is "other". For a number, they matter only if it is the label or sensitive."""
-    common_values: Annotated[tuple[float, ...], AfterValidator(lambda it: tuple(sorted(set(it))))] = ()
+    common_values: Numbers = ()
     """Numbers that may mean something of their own, as codes and fixed amounts do, besides their size."""
+    no_data: Numbers = ()
+    """Numbers that stand for "no value" in this column."""
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         if repeated := _repeated(self.categories):
             raise ValueError(f"{self.name} lists {repeated[0]!r} twice")
-        if self.common_values and self.kind != "number":
-            raise ValueError(f"{self.name} is not a number, so it cannot have common_values")
+        if (self.common_values or self.no_data) and self.kind != "number":
+            raise ValueError(f"{self.name} is not a number, so it cannot have common_values or no_data")
         return self
 
 
@@ -140,6 +143,10 @@ class Settings(Document):
         BeforeValidator(_as_moment),
         Option("VALUE", "Report on the later rows, and train on the rest."),
     ] = None
+    keep: Annotated[
+        Texts,
+        Option("COLUMN[,COLUMN]", "Use it, whatever it seems to be. Repeatable.", parse=comma_separated),
+    ] = ()
     cost_ratio: Annotated[
         float | None, Field(ge=1e-3, le=1e3), Option("X", "The cost of a missed positive, in false alarms.")
     ] = None
@@ -155,6 +162,11 @@ class Settings(Document):
     """After that wait, start again with the others, if their policies consent."""
     left_out: dict[str, str] = Field(default_factory=dict)
     """Columns that are not inputs, each with the reason. For the reader only."""
+    stand_ins: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
+    """Inputs that say much about a group, each with the share of it that they explain. For the reader too."""
+
+    def keeps(self, column: str) -> bool:
+        return loosely(column) in map(loosely, self.keep)
 
     @model_validator(mode="after")
     def _has_a_whole_holdout(self) -> Self:
@@ -233,7 +245,12 @@ class TrainJob(Settings):
         return [column.name for column in self.columns]
 
     @property
+    def roles(self) -> list[str]:
+        """The columns that every site must have."""
+        roles = [self.label, *(column.name for column in self.sensitive), self.person, self.time]
+        return list(dict.fromkeys(filter(None, roles)))
+
+    @property
     def needed(self) -> list[str]:
         """Every column that the job reads."""
-        roles = [self.label, *(column.name for column in self.sensitive), self.person, self.time]
-        return list(dict.fromkeys([*filter(None, roles), *self.inputs]))
+        return list(dict.fromkeys([*self.roles, *self.inputs]))

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,8 +15,10 @@ from evenhand_core.tables import Table
 from evenhand_core.tables.format1 import as_format_1
 from evenhand_core.tables.text import fold, loosely
 from evenhand_core.training import Floats, Mask
+from evenhand_core.training.absent import with_blank_columns
 from evenhand_core.training.encoding import Encoding, Rows
 from evenhand_core.training.family import THRESHOLD, Family, Graph, decide, family_of, sigmoid, to_bytes
+from evenhand_core.training.shift import InputProfile
 
 ID_LENGTH = 12
 
@@ -45,6 +47,8 @@ class Model:
     weights: Floats
     known_as: str = ""
     """The ID that its run gave it, where that is not the start of its digest, as in format 1."""
+    profiles: Mapping[str, InputProfile] = field(default_factory=dict)
+    """How each input looked in training, where its run says."""
 
     @cached_property
     def family(self) -> Family:
@@ -61,13 +65,23 @@ class Model:
     def id(self) -> str:
         return self.known_as or self.digest[:ID_LENGTH]
 
+    @property
+    def required_inputs(self) -> list[str]:
+        """The inputs that every site had. Any other may be absent from a table, and is then missing."""
+        lacking = {name for name, it in self.profiles.items() if it.sites_lacking}
+        return [name for name in self.encoding.job.inputs if name not in lacking]
+
+    def as_trained(self, table: Table) -> Table:
+        """Return the table with every input, and with its cells read as they were in training."""
+        table, columns = with_blank_columns(table, self.encoding.job.inputs), self.encoding.job.columns
+        if not self.known_as:
+            return table
+        numbers = [it.name for it in columns if it.kind == "number"]
+        return as_format_1(table, numbers, {it.name: it.categories for it in columns})
+
     def encode(self, table: Table) -> Rows:
         """Encode in double precision, which keeps a row's decision independent of the rows beside it."""
-        if self.known_as:
-            columns = self.encoding.job.columns
-            numbers = [it.name for it in columns if it.kind == "number"]
-            table = as_format_1(table, numbers, {it.name: it.categories for it in columns})
-        return self.encoding.encode(table, np.float64)
+        return self.encoding.encode(self.as_trained(table), np.float64)
 
     def outputs(self, rows: Rows) -> Outputs:
         return Outputs(self.family.logits(self.weights[None].astype(np.float64), rows)[0])
@@ -99,7 +113,7 @@ class Model:
 
     def _hash_with(self, settings: Sequence[object]) -> str:
         columns = [
-            [loosely(it.name), it.kind, *map(fold, it.categories), *it.common_values]
+            [loosely(it.name), it.kind, *map(fold, it.categories), *it.common_values, *map(str, it.no_data)]
             for it in self.encoding.job.columns
         ]
         described = json.dumps([columns, self.encoding.knots, *settings])

@@ -1,6 +1,7 @@
 """The family `network`: three fully connected layers with ReLU between them, on NumPy alone."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +77,12 @@ class Network(Family):
         for model in plain:
             basis.apply(self.tensors(model)[0])
         return plain
+
+    def with_offsets(self, weights: Floats, offsets: Sequence[float]) -> list[Floats]:
+        moved = [weights.copy() for _ in offsets]
+        for stack, offset in zip(moved, offsets, strict=True):
+            self.tensors(stack)[-1][:] += offset
+        return moved
 
     def logits(self, weights: Floats, rows: Rows) -> Floats:
         layers = self.tensors(weights)

@@ -1,5 +1,6 @@
 """result.json of a training run. It holds sums over all sites, and no one site's figures."""
 
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from evenhand_core.training.limit import Limit
 from evenhand_core.training.metrics import Figures, measure
 from evenhand_core.training.model import Model
 from evenhand_core.training.questions.measuring import Audited
+from evenhand_core.training.shift import InputProfile
 
 RESULT = "result.json"
 
@@ -91,6 +93,7 @@ class RunResult(Document):
     trials: tuple[Trial, ...]
     """The candidates that the search tried."""
     knots: tuple[tuple[float, ...], ...]
+    inputs: dict[str, InputProfile] = Field(default_factory=dict)
 
     @property
     def encoding(self) -> Encoding:
@@ -98,7 +101,7 @@ class RunResult(Document):
 
     def model(self, model_id: str, content: bytes) -> Model:
         """Read the file of one of this run's models."""
-        return Model.parse(self.encoding, content, model_id, self.format)
+        return replace(Model.parse(self.encoding, content, model_id, self.format), profiles=self.inputs)
 
     @property
     def nearest(self) -> KeptModel:
@@ -119,6 +122,10 @@ class Audit(Document):
     sites: tuple[str, ...]
     rows_without_label: int | None
     figures: Figures
+    sites_with_shift: int = 0
+    """How many sites find one of their columns on another scale than in training, or mostly unknown."""
+    sites_lacking: dict[str, int] = Field(default_factory=dict)
+    """The inputs that some sites have no value of, each with the number of those sites."""
 
     @property
     def limit(self) -> Limit:
@@ -136,6 +143,8 @@ class Audit(Document):
             sites=sites,
             rows_without_label=(shown if shared else int)(int(counts.without_label)),
             figures=(shared_figures if shared else measure)(job, counts.tally, counts.recurrence.overlap),
+            sites_with_shift=counts.sites_with_shift,
+            sites_lacking={name: it for name, it in zip(job.inputs, counts.sites_lacking, strict=True) if it},
         )
 
 

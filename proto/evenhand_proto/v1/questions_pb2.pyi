@@ -39,6 +39,7 @@ class SiteQuestion(_message.Message):
     DELIVER_FIELD_NUMBER: _builtins.int
     KERNEL_TOTALS_FIELD_NUMBER: _builtins.int
     LOCAL_DEVIATION_FIELD_NUMBER: _builtins.int
+    CONFORMITY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def job(self) -> _documents_pb2.Document: ...
     @_builtins.property
@@ -61,6 +62,8 @@ class SiteQuestion(_message.Message):
     def kernel_totals(self) -> Global___KernelTotals: ...
     @_builtins.property
     def local_deviation(self) -> Global___LocalDeviation: ...
+    @_builtins.property
+    def conformity(self) -> Global___Conformity: ...
     def __init__(
         self,
         *,
@@ -75,12 +78,13 @@ class SiteQuestion(_message.Message):
         deliver: Global___Deliver | None = ...,
         kernel_totals: Global___KernelTotals | None = ...,
         local_deviation: Global___LocalDeviation | None = ...,
+        conformity: Global___Conformity | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "deliver", b"deliver", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "report", b"report", "train", b"train"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "report", b"report", "train", b"train"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "deliver", b"deliver", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "report", b"report", "train", b"train"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "report", b"report", "train", b"train"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["histograms", "census", "train", "measure", "report", "audit", "deliver", "kernel_totals", "local_deviation"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["histograms", "census", "train", "measure", "report", "audit", "deliver", "kernel_totals", "local_deviation", "conformity"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -120,6 +124,30 @@ class Census(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Census: _TypeAlias = Census  # noqa: Y015
+
+@_typing.final
+class Conformity(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    weights: _builtins.bytes
+    """As in Copies, of one model."""
+    @_builtins.property
+    def usage(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        weights: _builtins.bytes = ...,
+        usage: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Conformity: _TypeAlias = Conformity  # noqa: Y015
 
 @_typing.final
 class Train(_message.Message):

@@ -73,7 +73,11 @@ def notes(setup: Setup) -> list[str]:
     if setup.population.training_recurrence.overlap > 1:
         same = "people" if job.person else "rows"
         found.append(f"The same {same} occur at several sites, and the intervals are widened for that.")
-    for column in job.columns:
+    for column, lacking in zip(job.columns, setup.population.sites_lacking, strict=True):
+        if lacking:
+            found.append(
+                f"At {lacking} of the {len(job.sites)} sites, {column.name} is absent and counts as missing."
+            )
         other = (
             setup.population.usage[:, setup.encoding.spans[column.name][OTHER]].sum() / setup.training_rows
         )

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from evenhand_core.training.questions.training import Candidate
 from evenhand_server.training.averaging import Averaging
 from evenhand_server.training.census import Setup
-from evenhand_server.training.front import Outcome
-from evenhand_server.training.landing import close_gap, fill_front
+from evenhand_server.training.front import Outcome, choose
+from evenhand_server.training.landing import close_gap, fill_front, move_threshold
 from evenhand_server.training.measuring import Origin, measure_models
 from evenhand_server.training.multipliers import Multipliers
 from evenhand_server.training.schedule import LEARNING_RATE, ROUNDS, decay
@@ -70,5 +70,7 @@ def fairtrade(setup: Setup, search: Search = qehvi) -> Outcome:
     outcome.models += close_gap(
         averaging, main, multipliers.values, Candidate(fair, LEARNING_RATE / 4, gains, prior_scale)
     )
+    if not choose(outcome.models):
+        outcome.models += move_threshold(averaging, outcome.unconstrained)
     outcome.models += fill_front(averaging, outcome.models, outcome.unconstrained)
     return outcome

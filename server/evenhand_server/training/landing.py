@@ -14,6 +14,9 @@ _NEWTON_STEPS = 6
 _RESTARTS = 2
 _STRIDES = (0.5, 1.0, 1.5)
 _FILL_POINTS = 6
+_OFFSETS = [sign * 0.5 * 1.2**step for sign in (-1, 1) for step in range(18)]
+_WORTH_USING = 0.55
+"""Below this balanced accuracy, a moved threshold is fair only in giving nearly everyone one answer."""
 
 
 def close_gap(averaging: Averaging, model: Measured, multipliers: Floats, like: Candidate) -> list[Measured]:
@@ -75,6 +78,18 @@ def _newton(averaging: Averaging, model: Measured, multipliers: Floats, like: Ca
         tries = mixtures[best] + np.vstack([np.outer(_STRIDES, newton), scatter * newton])
         mixtures, found = np.vstack([mixtures, tries]), found + mixed(tries)
     return found[1:]
+
+
+def move_threshold(averaging: Averaging, unconstrained: Measured) -> list[Measured]:
+    """Return stricter and more lenient versions of a model, as the last resort for a narrower gap.
+
+    Where every input that predicts the label also differs by group, only a useless model has a gap of zero.
+    A threshold further out narrows the gap, and keeps the order in which people are ranked.
+    """
+    copies = averaging.setup.family.with_offsets(unconstrained.copies, _OFFSETS)
+    origins = [Origin("threshold", averaging.round)] * len(copies)
+    moved = measure_models(averaging.setup, copies, origins) if copies else []
+    return [it for it in moved if it.classes.values.mean() >= _WORTH_USING]
 
 
 def fill_front(averaging: Averaging, models: list[Measured], unconstrained: Measured) -> list[Measured]:

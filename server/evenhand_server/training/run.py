@@ -15,6 +15,7 @@ from evenhand_server.training.census import Setup, take_census
 from evenhand_server.training.fairtrade import fairtrade
 from evenhand_server.training.federation import Federation
 from evenhand_server.training.front import Outcome, choose, pareto_front
+from evenhand_server.training.inputs import input_profiles, require_conformity
 from evenhand_server.training.measuring import Measured, ask_about
 
 
@@ -34,6 +35,7 @@ def train(
     require_later_rows(setup)
     require_overlap(setup)
     setup.problem.check()
+    require_conformity(setup)
     outcome = method(setup)
 
     federation.report("Measuring the front", 0.97)
@@ -66,6 +68,7 @@ def train(
         rounds=tuple(outcome.rounds),
         trials=tuple(outcome.trials),
         knots=setup.encoding.knots,
+        inputs=input_profiles(setup),
     )
     files = {model_file(model.id): model.serialised() for model in models.values()}
     files[RESULT] = result.model_dump_json(indent=1).encode()

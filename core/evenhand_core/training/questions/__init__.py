@@ -6,13 +6,13 @@ from evenhand_core.errors import RefusedError
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.questions.base import Question
 from evenhand_core.training.questions.baselines import KernelTotals, LocalDeviation
-from evenhand_core.training.questions.describing import Census, Histograms
+from evenhand_core.training.questions.describing import Census, Conformity, Histograms
 from evenhand_core.training.questions.measuring import AuditModel, Deliver, Measure, Report
 from evenhand_core.training.questions.training import Train
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
 
 _KINDS: tuple[type[Question[Any]], ...] = (
-    *(Histograms, Census, Train, Measure, Report),
+    *(Histograms, Census, Conformity, Train, Measure, Report),
     *(AuditModel, Deliver, KernelTotals, LocalDeviation),
 )
 

@@ -8,8 +8,9 @@ import numpy as np
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import census_shape
 from evenhand_core.training.encoding import Encoding, knots_from
+from evenhand_core.training.family import to_bytes
 from evenhand_core.training.people import Recurrence
-from evenhand_core.training.questions.base import Question
+from evenhand_core.training.questions.base import Question, copies_from
 from evenhand_proto.v1 import questions_pb2 as pb
 from evenhand_proto.v1.training_pb2 import Knots
 
@@ -47,6 +48,8 @@ class Population(NamedTuple):
     usage: Floats
     """Shape (2, slots): the training rows' weight in each slot, for FACE's first group and for the rest."""
     without_label: Ints
+    sites_lacking: Ints
+    """For each input, the sites that have no value of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,7 @@ class Census(Question[Population]):
             later_recurrence=Recurrence.zeros(),
             usage=np.zeros((2, self.encoding.width)),
             without_label=np.zeros((), np.int64),
+            sites_lacking=np.zeros(len(self.job.columns), np.int64),
         )
 
     def body(self) -> pb.Census:
@@ -69,3 +73,28 @@ class Census(Question[Population]):
     @classmethod
     def from_body(cls, encoding: Encoding, body: pb.Census) -> Self:
         return cls(encoding)
+
+
+class Objections(NamedTuple):
+    sites: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Conformity(Question[Objections]):
+    """Whether a site finds its units or its label unlike the other sites'."""
+
+    kind = "conformity"
+    copies: Floats
+    """One briefly trained model."""
+    usage: Floats
+    """The federation's use of each numeric slot."""
+
+    def zeros(self) -> Objections:
+        return Objections(np.zeros((), np.int64))
+
+    def body(self) -> pb.Conformity:
+        return pb.Conformity(weights=to_bytes(self.copies), usage=self.usage)
+
+    @classmethod
+    def from_body(cls, encoding: Encoding, body: pb.Conformity) -> Self:
+        return cls(encoding, copies_from(encoding, body.weights), np.array(body.usage))

@@ -54,6 +54,9 @@ class Audited(NamedTuple):
     tally: Tally
     recurrence: Recurrence
     without_label: Ints
+    sites_with_shift: Ints
+    sites_lacking: Ints
+    """For each input."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,8 @@ class AuditModel(Question[Audited]):
     weights: Floats
 
     def zeros(self) -> Audited:
-        return Audited(Tally.zeros(self.job), Recurrence.zeros(), np.zeros((), np.int64))
+        count, by_input = np.zeros((), np.int64), np.zeros(len(self.job.columns), np.int64)
+        return Audited(Tally.zeros(self.job), Recurrence.zeros(), count, count, by_input)
 
     def body(self) -> pb.AuditModel:
         return pb.AuditModel(weights=to_bytes(self.weights))

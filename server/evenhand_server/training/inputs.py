@@ -1,0 +1,44 @@
+"""What the federation's inputs look like, and whether every site means the same by them."""
+
+import numpy as np
+
+from evenhand_core.errors import InputError
+from evenhand_core.training.encoding import BLOCK, MISSING, MISSING_SLOT, OTHER, numeric_columns
+from evenhand_core.training.questions.describing import Conformity
+from evenhand_core.training.questions.training import Candidate
+from evenhand_core.training.shift import InputProfile
+from evenhand_server.training.averaging import Averaging
+from evenhand_server.training.census import Setup
+from evenhand_server.training.schedule import LEARNING_RATE
+
+
+def require_conformity(setup: Setup) -> None:
+    """Train one plain round, and stop if a site finds its units or its label unlike the others'."""
+    problem = setup.problem
+    [copies] = Averaging(setup).train(
+        [Candidate(setup.initial(), LEARNING_RATE, problem.gains(problem.no_multipliers))]
+    )
+    usage = setup.population.usage.sum(0)[: len(setup.encoding.knots) * BLOCK]
+    question = Conformity(setup.encoding, setup.finished(copies)[None], usage)
+    if objecting := int(setup.federation.ask(question).sites):
+        raise InputError(
+            f"At {objecting} of the {len(setup.job.sites)} sites, a column seems to be in other units than "
+            "elsewhere, or the label reversed. Such a site tells its own owner which. "
+            "If the difference is real, pass that column to --keep."
+        )
+
+
+def input_profiles(setup: Setup) -> dict[str, InputProfile]:
+    """Describe each input in round figures, against which later tables are checked."""
+    encoding, usage, profiles = setup.encoding, setup.population.usage.sum(0), {}
+    knots = dict(zip((it.name for it in numeric_columns(setup.job)), encoding.knots, strict=True))
+    for column, lacking in zip(setup.job.columns, setup.population.sites_lacking, strict=True):
+        slots, typical = usage[encoding.spans[column.name]], None
+        unknown = slots[[OTHER, MISSING]].sum() if column.kind == "category" else slots[MISSING_SLOT]
+        if column.kind == "number":
+            sizes = np.abs(knots[column.name])
+            if (weights := np.maximum(slots[: len(sizes)], 0) * (sizes > 0)).any():
+                typical = float(np.quantile(sizes, 0.5, weights=weights, method="inverted_cdf"))
+        share = round(20 * unknown / setup.training_rows) / 20
+        profiles[column.name] = InputProfile(unknown=share, typical_size=typical, sites_lacking=lacking)
+    return profiles
