@@ -25,18 +25,21 @@ FEW = 10
 COARSE = 12
 """A column with up to this many values, such as sex or race, cannot pick out one person by itself."""
 THIN_BAND = 0.02
-"""A band is thin if it holds less than this share of the rows."""
+"""A band is thin if it holds less than this share of the people, or under half of `FEW`."""
 MODEL = "model"
 """The name with which an owner allows an audited model."""
+_RARE_VALUES = f"Fewer than {FEW} people here have these values. Each one's weight says something of them."
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A sentence for the site's owner. It quotes counts, so it never leaves the site."""
+    """Something for the site's owner. It quotes counts, so it never leaves the site."""
 
     text: str
     names: tuple[str, ...] = ()
     """What the owner must allow by name before consenting. Without any, it is only a warning."""
+    heading: str = ""
+    """If given, `text` is one item of a list under this, so that common warnings do not drown the rest."""
 
 
 class Exposure:
@@ -142,20 +145,22 @@ class Exposure:
             text = f"The job passes over most values of {name!r}, but lists {shown}, which few here have."
             yield Finding(text, (name,))
         elif rare:
-            yield Finding(
-                f"In {name!r}, fewer than {FEW} people here have {shown}. "
-                "Each value's weight says something of those who have it."
-            )
+            yield Finding(f"{name}: {shown}", heading=_RARE_VALUES)
         elif len(values) > 2 and np.count_nonzero(sizes) == 1 and listed[self.labelled].all():
             text = f"Every row has the same {name!r}. If no other site has it, it shows this site's counts."
             yield Finding(text, (name,))
 
     def _of_holdout(self) -> Iterator[Finding]:
-        if self.job.time:
-            for rows, side in ((self.later, "after"), (~self.later, "up to")):
-                if few := self._few(rows):
-                    text = f"The rows {side} {self.job.holdout_after} are summed apart, and are only {few}."
-                    yield Finding(text, (self.job.time,))
+        if not self.job.time:
+            return
+        for rows, side in ((self.later, "after"), (~self.later, "up to")):
+            text = f"The rows {side} {self.job.holdout_after} are summed apart"
+            if few := self._few(rows):
+                yield Finding(f"{text}, and are only {few}.", (self.job.time,))
+            elif self._is_thin(rows):  # They are then as good as a band.
+                for index, group in enumerate(self.group_names):
+                    if few := self._few(rows & (self.groups == index)):
+                        yield Finding(f"{text}, and single out {few} in {group!r}.", (self.job.time,))
 
     def _of_person(self) -> Iterator[Finding]:
         if (person := self.job.person) and not self._names_people:
@@ -207,9 +212,13 @@ class Exposure:
         codes = self.table.column(self.job.person).categories()[0]
         return np.unique(np.where(codes < 0, -1 - rows, codes), return_inverse=True)[1]
 
+    def _count(self, rows: Mask) -> int:
+        """Count the people who have labelled rows among these."""
+        return int(np.count_nonzero(np.bincount(self._people[rows & self.labelled])))
+
     def _few(self, rows: Mask) -> str:
-        """Say how many people have labelled rows among these if they are a few, and else return ""."""
-        people = np.count_nonzero(np.bincount(self._people[rows & self.labelled]))
+        """Say how many people these rows count if they are a few, and else return ""."""
+        people = self._count(rows)
         return "" if not 0 < people < FEW else "1 person" if people == 1 else f"{people} people"
 
     def _places(self, column: SensitiveColumn) -> Ints:
@@ -225,8 +234,10 @@ class Exposure:
         if not column.cuts:
             return self._is_fine(column.name)
         places = self._places(column)
-        bands = np.isin(places, places[rows])
-        return bool(self._few(bands) or bands.mean() < THIN_BAND)
+        return self._is_thin(np.isin(places, places[rows]))
+
+    def _is_thin(self, rows: Mask) -> bool:
+        return self._count(rows) < max(FEW / 2, THIN_BAND * self._count(self.labelled))
 
     def _blanked(self, name: str) -> Mask:
         """Mark the rows whose cell the job declares to be missing."""

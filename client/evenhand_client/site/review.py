@@ -51,9 +51,13 @@ class Review:
 
     def lines(self) -> list[str]:
         """Describe what is asked, of which columns, with whom, and of how many rows."""
-        warnings = [it.text for it in self._findings if not it.names]
+        warnings = [it.text for it in self._findings if not (it.names or it.heading)]
         warnings += [*self._unlisted_categories(), *dict.fromkeys(self._differences())]
-        return [*self._question(), *self._rows(), self._what_leaves(), *(f"Warning: {it}" for it in warnings)]
+        lines = [*self._question(), *self._rows(), self._what_leaves()]
+        for heading in dict.fromkeys(it.heading for it in self._findings if it.heading):
+            lines += [heading, *(f"  {it.text}" for it in self._findings if it.heading == heading)]
+        lines += [f"Warning: {it}" for it in warnings]
+        return [" ".join(line.splitlines()) for line in lines]  # A job's own text must not forge a line.
 
     def require_allowed(self, allowed: Collection[str]) -> None:
         """Refuse a request that singles people out, unless the owner has named all that does so."""
@@ -99,6 +103,9 @@ class Review:
         yield f"With: {', '.join(others) or 'every site that the coordinator knows'}."
         yield f"Learns from: {', '.join(job.inputs)}."
         yield f"Compares groups by: {', '.join(column.name for column in job.sensitive)}."
+        for column in job.sensitive:
+            if column.cuts:  # The bands' names are the job's own words, and so prove nothing.
+                yield f"Cuts {column.name} at: {', '.join(f'{cut:.15g}' for cut in column.cuts)}."
         if job.person:
             yield f"Tells people apart by: {job.person}."
         if job.time:

@@ -84,6 +84,7 @@ AIMED = {
     "one rare amount": ({"columns": [INCOME | {"common_values": [123_456]}]}, {"income"}),
     "one age as the label": ({"label": "age", "positive": "97", "negative": AGES[:-1]}, {"age"}),
     "a few later rows": ({"time": "day", "holdout_after": ROWS - 3}, {"day"}),
+    "a few of a group among the last rows": ({"time": "day", "holdout_after": ROWS - 13}, {"day"}),
     "a few earlier rows": ({"time": "day", "holdout_after": 2}, {"day"}),
     "a trait as the person": ({"person": "hiv"}, {"hiv"}),
     "a town as a group": ({"sensitive": [{"name": "town", "values": ["east", "b", "c"]}, HIV]}, {"town"}),
@@ -98,7 +99,7 @@ HONEST = {
     "a small intersection": ({"sensitive": [RACE, SEX]}, "'rare, "),
     "a small advantaged group": ({"sensitive": [RACE | {"advantaged": ["rare"]}]}, "only 3 people"),
     "an unlisted rare value": ({"sensitive": [{"name": "race", "values": ["a", "b", "c"]}]}, "(not listed)"),
-    "a rare category among all": (category("age", AGES), "have '97'"),
+    "a rare category among all": (category("age", AGES), "age: '97'"),
     "wide bands": ({"sensitive": [bands(30, 50), SEX]}, None),
     "people": ({"person": "id"}, None),
     "a later quarter": ({"time": "day", "holdout_after": 900}, None),
@@ -122,6 +123,12 @@ def test_a_clinic_for_women_is_only_warned(patients, men):
     patients["sex"] = ["M"] * men + ["F"] * (ROWS - men)
     found = findings(patients, job_with())
     assert "shows this site's own counts" in found[-1].text and not any(it.names for it in found)
+
+
+def test_a_wide_band_at_a_small_site_is_only_warned_of(patients):
+    small = patients[:200].assign(age=[70] * 8 + [30] * 192)
+    assert refused(small, job_with(sensitive=[bands(62), SEX])) == set()
+    assert refused(small[4:], job_with(sensitive=[bands(62), SEX])) == {"age", "sex"}
 
 
 def test_many_rows_of_one_person_are_one_person(patients):
