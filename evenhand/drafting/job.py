@@ -120,7 +120,11 @@ def _add(draft: Draft, asked: JobFile, column: Pooled, people: Ints | None) -> N
         )
     elif name not in draft.left_out or asked.keeps(name) or asked.kind_of(name):
         draft.left_out.pop(name, None)
-        _add_input(draft, column, described(column, people, asked.kind_of(name)))
+        found = described(column, people, asked.kind_of(name))
+        if asked.keeps(name) and found.kind == "category" and not found.categories:
+            found = found.model_copy(update={"categories": categories_of(column, people, keep_rare=True)})
+            draft.warnings.append(f"The job lists values of {name!r} that only a few people have.")
+        _add_input(draft, column, found)
 
 
 def _add_input(draft: Draft, column: Pooled, found: InputColumn) -> None:

@@ -85,7 +85,8 @@ class JobFile(Settings):
         """Work out the job that participants get: its inputs, groups, outcomes and limit."""
         if not self.columns:
             raise InputError("The job lists no columns. Draft them from a file with `evenhand init`.")
-        known = [*self.columns, *(InputColumn(name=name, kind="category") for name in self.left_out)]
+        unlisted = self.left_out.keys() - {it.name for it in self.columns}
+        known = [*self.columns, *(InputColumn(name=name, kind="category") for name in sorted(unlisted))]
         label = named(self.columns, self.label)
         cuts = {named(known, name).name: cuts for name, cuts in self.band.items()}
         sensitive = [named(known, name) for name in [*self.sensitive, *self.band]]

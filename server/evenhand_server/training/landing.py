@@ -15,7 +15,7 @@ _RESTARTS = 2
 _STRIDES = (0.5, 1.0, 1.5)
 _FILL_POINTS = 6
 _OFFSETS = [sign * 0.5 * 1.2**step for sign in (-1, 1) for step in range(18)]
-_WORTH_USING = 0.55
+_WORTH_USING = 0.53
 """Below this balanced accuracy, a moved threshold is fair only in giving nearly everyone one answer."""
 
 

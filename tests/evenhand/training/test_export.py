@@ -108,3 +108,17 @@ def test_fixed_amounts_are_learnt_by_value_and_exported():
     frame.loc[:99, "fee"] = random.choice([np.nan, 0, 55.555, 1e6], 100)
     scores = served(to_onnx(model).SerializeToString(), frame)[1]
     assert scores == pytest.approx(Classifier(model).predict_proba(frame)[:, 1])
+
+
+def test_dotted_capitals_spellings_of_true_and_no_data_codes_are_exported():
+    random, frame = np.random.default_rng(0), applicants(1800)
+    good = (frame["repaid"] == "yes") ^ (random.random(1800) < 0.3)
+    frame["region"] = np.where(good, "İzmir", "Şile")
+    frame["owner"] = np.where(good ^ (random.random(1800) < 0.2), "Yes", "No")
+    frame.loc[::15, "years"] = -9999
+    tables = [read_table(frame[index::3], name=f"site-{index}") for index in range(3)]
+    model = train_in_process(tables, SETTINGS | {"method": "fedavg", "max_gap": None}).model()
+    frame = frame.replace({"owner": {"Yes": "TRUE", "No": "0"}})
+    frame.loc[::2, "region"] = frame["region"].str.upper()
+    _, scores = served(to_onnx(model).SerializeToString(), frame)
+    assert scores == pytest.approx(Classifier(model).predict_proba(frame)[:, 1], abs=1e-9)
