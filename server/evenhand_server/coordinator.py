@@ -124,8 +124,8 @@ def _audited_model(message: Job, job: TrainJob) -> Model:
 
 
 def run_coordinator(kit: Kit, state: Path, listening: Listening) -> NoReturn:
-    sys.setswitchinterval(0.0005)  # Otherwise the search holds up each of a step's many short calls for 5 ms.
-    if sys.platform == "linux":  # Otherwise glibc keeps freed vectors in a heap for each of many threads.
+    # Otherwise glibc keeps freed vectors in a heap for each of many threads, which doubles their memory.
+    if sys.platform == "linux":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     coordinator = Coordinator(kit, state)
     coordinator.hub.serve(listening, coordinator.admit, coordinator.run)
