@@ -134,10 +134,10 @@ def test_check_says_what_is_right_and_what_will_leave_and_sends_no_share(federat
 
 
 def test_check_reports_every_problem_at_once(federation):
-    federation.sites["east"].drop(columns="years").to_csv(federation.data("east"), index=False)
+    federation.sites["east"].drop(columns="repaid").to_csv(federation.data("east"), index=False)
     (federation.kit("east") / "trustee.pub").write_text("not a key")
     settings = federation.kit("east") / "kit.toml"
     settings.write_text(settings.read_text().replace(*federation.addresses.values()))  # Nobody listens there.
     problems = [line for line in check(federation, "east", expect=6).splitlines() if "PROBLEM" in line]
-    for problem, cause in zip(problems, ["does not answer", "trustee.pub", "years"], strict=True):
+    for problem, cause in zip(problems, ["does not answer", "trustee.pub", "repaid"], strict=True):
         assert cause in problem
