@@ -1,6 +1,7 @@
 """A federation that is half upgraded stops before any work, and names who is behind."""
 
 import subprocess
+import tomllib
 
 import pytest
 import tomli_w
@@ -28,6 +29,14 @@ def old(tmp_path_factory):
 
 def run(program, *words):
     return subprocess.run([*program, *map(str, words)], capture_output=True, text=True)
+
+
+def as_released(job):
+    """Take out of a job file the key that the first release does not know."""
+    fields = tomllib.loads(job.read_text())
+    fields.pop("stand_ins", None)
+    job.write_text(tomli_w.dumps(fields))
+    return job
 
 
 def provision_as_released(old, deployment):
@@ -65,7 +74,7 @@ def test_provision_brings_kits_of_the_first_release_up_to_date_and_keeps_their_k
 def test_kits_of_the_first_release_work_and_each_old_participant_is_named(old, tmp_path):
     deployment = Deployment(tmp_path, three_sites(300), {"hill": ward(200, 0.5, 30_000)})
     provision_as_released(old, deployment)
-    job = deployment.consent(deployment.job(method="fedavg", sites=list(deployment.sites)))
+    job = deployment.consent(as_released(deployment.job(method="fedavg", sites=list(deployment.sites))))
     plan = tmp_path / "plan.toml"
     plan.write_text(tomli_w.dumps({"residents": QUESTION, "allocation": {"budget": 1e6}}))
     try:
@@ -95,7 +104,7 @@ def test_kits_of_the_first_release_work_and_each_old_participant_is_named(old, t
 def test_old_hubs_are_named_by_whoever_has_upgraded(old, deploy):
     deployment = deploy(three_sites(300), {"hill": ward(200, 0.5, 30_000)})
     deployment.start("coordinator", "planner", program=old).start("east", "hill")
-    job, plan = deployment.job(), deployment.folder / "plan.toml"
+    job, plan = as_released(deployment.job()), deployment.folder / "plan.toml"
     plan.write_text(tomli_w.dumps({"residents": QUESTION, "allocation": {"budget": 1e6}}))
     for asked, hub in [(job, "coordinator"), (plan, "planner")]:
         assert f"so the {hub} must upgrade" in deployment.operator("submit", asked, expect=5).stderr

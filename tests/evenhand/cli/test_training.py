@@ -133,7 +133,7 @@ def test_no_fair_model_is_a_failure_that_keeps_the_front(tmp_path):
     }
     assert (
         "No useful model meets the limit, a gap of at most 2 points"
-        in train(tmp_path, frames, expect=3).stderr
+        in train(tmp_path, frames, "--keep", "title", expect=3).stderr
     )
     result = result_of(tmp_path / "run")
     assert result["chosen"] is None
@@ -173,7 +173,7 @@ BAD_INPUT = {
         [],
         "north.csv has no column 'repaid'",
     ),
-    "no input column": (at_north(lambda it: it.drop(columns="years")), [], "north has no column 'years'"),
+    "most inputs absent": (at_north(lambda it: it[["income", "sex", "repaid"]]), [], "north has no column"),
     "mistyped column": (dict, ["--label", "repayd"], "Did you mean 'repaid'?"),
     "mistyped ignore": (dict, ["--ignore", "regoin"], "Did you mean 'region'?"),
     "unknown label value": (dict, ["--positive", "sure"], "'sure' never occurs"),
@@ -184,7 +184,7 @@ BAD_INPUT = {
     "one group": (everywhere(lambda it: it.assign(sex="Male")), [], "only one group"),
     "two sites": (lambda frames: dict(list(frames.items())[:2]), [], "Too few sites"),
     "labels spelled apart": (
-        at_north(lambda it: it.assign(repaid=it["repaid"].str[0])),
+        at_north(lambda it: it.assign(repaid=it["repaid"].map({"yes": "paid", "no": "unpaid"}))),
         [],
         "has the values",
     ),
@@ -216,11 +216,12 @@ def cap_memory_and_time():
 
 @pytest.mark.parametrize(("change", "options", "message"), BAD_INPUT.values(), ids=BAD_INPUT)
 def test_bad_input_gets_one_message_before_training(tmp_path, change, options, message):
+    given = dict(zip((OPTIONS + options)[::2], (OPTIONS + options)[1::2], strict=True))
+    files = write_sites(tmp_path, change(three_sites(300)))
     words = [
         "train",
-        *write_sites(tmp_path, change(three_sites(300))),
-        *OPTIONS,
-        *options,
+        *files,
+        *(f"{name}={value}" for name, value in given.items()),
         "--out",
         tmp_path / "run",
     ]

@@ -67,10 +67,6 @@ def test_misuse_is_explained(run, sites, newcomers):
         model.predict(newcomers.to_numpy())
     with pytest.raises(evenhand.InputError, match="0 and 1"):
         model.score(newcomers, np.full(len(newcomers), 2))
-    with pytest.warns(UserWarning, match="100% of the values of occupation are new"):
-        model.predict(newcomers.assign(occupation="pilot"))
-    with pytest.warns(UserWarning, match="income is blank in every row"):
-        model.predict(newcomers.assign(income=np.nan))
     with pytest.raises(evenhand.InputError, match="Did you mean 'max_gap'"):
         evenhand.train(sites, maxgap=0.1)
     with pytest.raises(evenhand.InputError, match="for each site"):

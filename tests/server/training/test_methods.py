@@ -1,6 +1,7 @@
 """What training achieves, judged by Fairlearn on fresh rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from fairlearn import metrics as fairlearn
 from sklearn.metrics import balanced_accuracy_score
@@ -114,7 +115,7 @@ def test_face_is_held_where_the_groups_overlap():
 def test_face_refuses_and_names_the_column_that_gives_the_group_away():
     frame = ROWS.assign(title=ROWS["sex"].map({"Male": "Mr", "Female": "Ms"}))
     with pytest.raises(InputError, match=r"give the group away: title\. Leave"):
-        train(frame, notion="face")
+        train(frame, notion="face", keep=["title"])
 
 
 def test_blank_groups_and_labels_are_counted():
@@ -143,10 +144,20 @@ def test_a_model_that_predicts_one_class_is_no_success():
     frame = ROWS[:3000].assign(
         title=lambda it: it["sex"], repaid=lambda it: np.where(it["sex"] == "Male", "yes", "no")
     )
-    run = train(frame[["title", "sex", "repaid"]])
+    run = train(frame[["title", "sex", "repaid"]], keep=["title"])
     assert run.result.chosen is None
     with pytest.raises(NoFairModelError, match="No useful model meets the limit"):
         run.model()
+
+
+def test_a_threshold_moves_where_only_a_useless_model_has_a_gap_of_zero():
+    random = np.random.default_rng(3)
+    male, merit = random.random(6000) < 0.5, random.normal(size=6000)
+    repaid = np.where(3 * merit + random.logistic(size=6000) > 0, "yes", "no")
+    frame = pd.DataFrame({"score": merit + 0.4 * male, "sex": np.where(male, "M", "F"), "repaid": repaid})
+    run = train(frame, max_gap=0.08)
+    assert "threshold" in {it.search.origin for it in run.result.models}
+    assert run.result.kept(run.result.chosen).held.gap < 0.08
 
 
 def test_a_thousand_rows_are_enough():
