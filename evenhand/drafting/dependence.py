@@ -11,8 +11,8 @@ import numpy as np
 
 from evenhand_core.training import Floats, Ints, Mask
 
-RESTATES = 0.92
-"""An input this strong is the outcome under another name."""
+RESTATES = 0.87
+"""An input this strong is the outcome under another name. One that is wrong in 3 rows of 100 has 0.88."""
 DETERMINES = 0.85
 """Inputs this strong, alone or together, all but determine a group."""
 WORTH_NAMING = 0.1

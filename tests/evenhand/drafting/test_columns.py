@@ -74,12 +74,13 @@ def test_columns_that_determine_the_group_only_together_are_left_out(drafted, fr
     assert job.left_out == {"p": "with r, gives q away", "r": "with p, gives q away", "q": "sensitive"}
 
 
-@pytest.mark.parametrize("kind", ["words", "an amount", "a date"])
+@pytest.mark.parametrize("kind", ["words", "with slips", "an amount", "a date"])
 def test_the_outcome_as_an_input_stops_the_job(drafted, frame, random, kind):
     repaid = frame["repaid"] == "yes"
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(0, 900, ROWS), "D")
     frame["afterwards"] = {
         "words": np.where(repaid, "settled", random.choice(["sold", "in court"], ROWS)),
+        "with slips": repaid | (random.random(ROWS) < 0.04),
         "an amount": np.where(repaid, 0, random.lognormal(7, 1, ROWS).round(2)),
         "a date": pd.Series(days).where(~repaid),
     }[kind]

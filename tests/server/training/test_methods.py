@@ -8,7 +8,11 @@ from sklearn.metrics import balanced_accuracy_score
 
 from evenhand_core.errors import InputError, NoFairModelError
 from evenhand_core.tables import read_table
-from federated import run_of
+from evenhand_server.training.averaging import Averaging
+from evenhand_server.training.baselines import FedAvg
+from evenhand_server.training.front import choose
+from evenhand_server.training.landing import move_threshold
+from federated import run_of, setup_of
 from lenders import applicants
 
 ROWS, FRESH = applicants(12_000), applicants(60_000, seed=1)
@@ -150,14 +154,17 @@ def test_a_model_that_predicts_one_class_is_no_success():
         run.model()
 
 
-def test_a_threshold_moves_where_only_a_useless_model_has_a_gap_of_zero():
+def test_a_moved_threshold_narrows_the_gap_where_the_only_input_differs_by_group():
     random = np.random.default_rng(3)
     male, merit = random.random(6000) < 0.5, random.normal(size=6000)
     repaid = np.where(3 * merit + random.logistic(size=6000) > 0, "yes", "no")
     frame = pd.DataFrame({"score": merit + 0.4 * male, "sex": np.where(male, "M", "F"), "repaid": repaid})
-    run = train(frame, max_gap=0.08)
-    assert "threshold" in {it.search.origin for it in run.result.models}
-    assert run.result.kept(run.result.chosen).held.gap < 0.08
+    setup = setup_of(frame, max_gap=0.08)
+    plain = FedAvg(setup).run().models[-1]
+    assert choose([plain]) is None
+    moved = choose(move_threshold(Averaging(setup), plain))
+    assert moved.verdict == "met"
+    assert 0.53 <= moved.utility < plain.utility
 
 
 def test_a_thousand_rows_are_enough():
