@@ -13,6 +13,8 @@ from evenhand_core.training.encoding import Rows
 from evenhand_core.training.family import LocalStep, sigmoid
 
 STEPS = 12  # The same at every site, so that a large one moves the model no further than its weight.
+MANY_PEOPLE = 100_000
+"""A federation of more takes twice the steps. A smaller one would spend them on memorising."""
 SMALLEST_BATCH, LARGEST_BATCH = 64, 2048
 _MOMENTUM, _MEMORY = 0.6, 0.99
 # Adam leaves smaller gradients small. Otherwise each site that lacks a rare category would erase its
@@ -31,14 +33,14 @@ def cross_entropy_gradient(logits: Floats, gains: Floats) -> Floats:
 
 
 def descend(starts: Floats, step: LocalStep, backpropagate: Backpropagation) -> Floats:
-    """Take `STEPS` steps of Adam from each of `starts`, all on the same batches.
+    """Take one round's steps of Adam from each of `starts`, all on the same batches.
 
     It is written in NumPy because sites do without torch.
     """
-    rows = step.rows
-    size = min(len(rows), int(np.clip(len(rows) / STEPS, SMALLEST_BATCH, LARGEST_BATCH)))
-    epochs = [step.random.permutation(len(rows)) for _ in range(-(-size * STEPS // len(rows)))]
-    batches = np.concatenate(epochs)[: size * STEPS].reshape(STEPS, size)
+    rows, steps = step.rows, STEPS * (2 if step.federation_people > MANY_PEOPLE else 1)
+    size = min(len(rows), int(np.clip(len(rows) / steps, SMALLEST_BATCH, LARGEST_BATCH)))
+    epochs = [step.random.permutation(len(rows)) for _ in range(-(-size * steps // len(rows)))]
+    batches = np.concatenate(epochs)[: size * steps].reshape(steps, size)
     gains = (step.gains / np.maximum(np.abs(step.gains).mean(1, keepdims=True), 1e-12)).astype(np.float32)
     weights, rates = starts.copy(), step.learning_rates[:, None].astype(np.float32)
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
