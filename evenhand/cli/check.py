@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from evenhand.cli.command import with_keys
 from evenhand.cli.output import Address, KitFolder, say
 from evenhand.cli.serve import Data
 from evenhand_core.errors import EvenhandError, InputError
@@ -66,9 +67,9 @@ def check(
     for run in checks:
         try:
             for line in run():
-                say(line)
+                say(with_keys(line))
         except EvenhandError as error:
-            say(f"PROBLEM: {error.for_owner()}")
+            say(f"PROBLEM: {with_keys(error.for_owner())}")
             exit_code = exit_code or error.exit_code
     if exit_code:
         raise typer.Exit(exit_code)

@@ -35,7 +35,7 @@ class Command(TyperCommand):
             raise error_for(error.exit_code, with_keys(error.for_owner(), own)) from None
 
 
-def with_keys(message: str, options: Collection[str]) -> str:
+def with_keys(message: str, options: Collection[str] = ()) -> str:
     """Rewrite advice on settings that are not among a command's `options`, as the keys of their files."""
     places: dict[str, str] = {}
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evenhand.cli.command import with_keys
 from evenhand.cli.output import Json, KitFolder, print_json, print_table, progress, say
 from evenhand_core.errors import InputError
 
@@ -82,7 +83,9 @@ def status(kit: KitFolder, job: JobId = None, patience: Patience = 3, as_json: J
     if as_json:
         print_json([_plain(it) for it in jobs])
     elif jobs:
-        print_table(["Job", "State", "Detail"], [[it.id, _plain(it)["state"], describe(it)] for it in jobs])
+        print_table(
+            ["Job", "State", "Detail"], [[it.id, _plain(it)["state"], with_keys(describe(it))] for it in jobs]
+        )
     else:
         say("No jobs yet.")
 

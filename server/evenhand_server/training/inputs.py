@@ -12,6 +12,13 @@ from evenhand_server.training.census import Setup
 from evenhand_server.training.schedule import LEARNING_RATE
 
 
+def require_every_input(setup: Setup) -> None:
+    """Stop if no site at all has one of the inputs, which is most likely a slip in its name."""
+    for name, lacking in zip(setup.job.inputs, setup.population.sites_lacking, strict=True):
+        if lacking == len(setup.job.sites):
+            raise InputError(f"No site has a value of {name!r}. Correct its name, or pass it to --ignore.")
+
+
 def require_conformity(setup: Setup) -> None:
     """Train one plain round, and stop if a site finds its units or its label unlike the others'."""
     problem = setup.problem

@@ -15,7 +15,7 @@ from evenhand_server.training.census import Setup, take_census
 from evenhand_server.training.fairtrade import fairtrade
 from evenhand_server.training.federation import Federation
 from evenhand_server.training.front import Outcome, choose, pareto_front
-from evenhand_server.training.inputs import input_profiles, require_conformity
+from evenhand_server.training.inputs import input_profiles, require_conformity, require_every_input
 from evenhand_server.training.measuring import Measured, ask_about
 
 
@@ -32,6 +32,7 @@ def train(
     """Return the files of a run folder."""
     federation.report("Agreeing on one encoding", 0)
     setup = take_census(federation, job)
+    require_every_input(setup)
     require_later_rows(setup)
     require_overlap(setup)
     setup.problem.check()
