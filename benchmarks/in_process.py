@@ -1,5 +1,6 @@
 """A federation without processes or masks, for large grids. A test holds it to the networked result."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -30,7 +31,7 @@ class InProcess:
 
 def train_in_process(tables, settings, method=run_method) -> Run:
     """`tables` must have distinct names, in rising order."""
-    job = job_for(tables, settings, print)
+    job = job_for(tables, settings, partial(print, file=sys.stderr))
     return Run.from_files(train(InProcess(tables, job), job, method=method))
 
 

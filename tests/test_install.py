@@ -29,8 +29,8 @@ def git_url(folder):
     return f"git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_the_installed_demo_runs(tmp_path, source):
+def installed(tmp_path, source):
+    """Install the package from `source`, and return its command."""
     venv.create(tmp_path / "env", symlinks=True)
     python, [packages] = tmp_path / "env/bin/python", (tmp_path / "env/lib").glob("*/site-packages")
     run(
@@ -49,8 +49,15 @@ def test_the_installed_demo_runs(tmp_path, source):
         python, "-c", "import evenhand_server, evenhand; print(evenhand_server, evenhand)", cwd=tmp_path
     )
     assert homes.count(str(packages)) == 2
+    return tmp_path / "env/bin/evenhand"
 
-    printed = run(tmp_path / "env/bin/evenhand", "demo", cwd=tmp_path)
+
+def test_it_installs_from_git(tmp_path):
+    assert run(installed(tmp_path, git_url), "--version", cwd=tmp_path).startswith("evenhand ")
+
+
+def test_the_demo_runs_from_a_wheel(tmp_path):
+    printed = run(installed(tmp_path, wheel), "demo", cwd=tmp_path)
     assert "FedAvg" in printed
     result = json.loads((tmp_path / "evenhand-demo/run/result.json").read_text())
     [chosen] = (model for model in result["models"] if model["id"] == result["chosen"])

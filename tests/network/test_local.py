@@ -89,7 +89,7 @@ def test_a_run_with_other_settings_removes_the_workspaces_that_it_replaces(comma
     (of_the_first_release := command.home / "evenhand/runs" / f"{'5e' * 16}-0").mkdir()
     (of_the_first_release / "journal.sqlite").touch()
 
-    assert ending(command.start("other", "--method", "fedavg", "--max-gap", "1"))[0] == 0
+    assert ending(command.start("other", "--seed", "1"))[0] == 0
     assert not any(command.home.glob("evenhand/runs/*"))
 
 

@@ -36,6 +36,7 @@ def train(
     require_later_rows(setup)
     require_overlap(setup)
     setup.problem.check()
+    federation.report("Comparing the sites", 0.03)
     require_conformity(setup)
     outcome = method(setup)
 

@@ -23,6 +23,11 @@ ASK = ["--by", "ward", "--income", "income", "--poverty-line", "30,000", "--sens
 OPTIONS = [*ASK, "--advantaged", "White", "--budget", "$1,000,000.01", "--seed", "7"]
 
 
+def changed(option, value):
+    place = OPTIONS.index(option) + 1
+    return [*OPTIONS[:place], value, *OPTIONS[place + 1 :]]
+
+
 @pytest.fixture(scope="module")
 def made(tmp_path_factory):
     """A folder with city.csv, its private plan, and the state that the plan left."""
@@ -100,7 +105,7 @@ def test_an_interrupted_plan_leaves_no_copies_of_residents(made, tmp_path, stop)
         first.send_signal(stop)
         first.stderr.read()
     if stop == signal.SIGKILL:  # It had no chance to tidy up, so the next plan does.
-        evenhand(*words, "--budget", "5")
+        evenhand("plan", made / "city.csv", *changed("--budget", "5"), "--out", tmp_path / "plan")
     assert not copies() and not list((tmp_path / "state-home/evenhand/runs").iterdir())
 
 
@@ -193,12 +198,12 @@ def test_a_damaged_generator_stops_allocate(made, tmp_path, damage, message):
         ([*ASK, "--advantaged", "White"], "A plan needs --budget"),
         ([*ASK, "--advantaged", "Whte", "--budget", "9"], "Did you mean 'White'?"),
         ([*OPTIONS, "--floor", "5e5"], "floors add up to"),
-        ([*OPTIONS, "--income", "race"], "not a number"),
-        ([*OPTIONS, "--income", "incom"], "Did you mean 'income'?"),
+        (changed("--income", "race"), "not a number"),
+        (changed("--income", "incom"), "Did you mean 'income'?"),
         ([*OPTIONS, "--weight", "income"], "--max-weight"),
-        ([*OPTIONS, "--by", "income"], "1 to 500 communities"),
+        (changed("--by", "income"), "1 to 500 communities"),
         ([*OPTIONS, "--lambda", "1", "--max-gap-per-resident", "0"], "not both"),
-        ([*OPTIONS, "--poverty-line", "12,880,17,420"], "one amount or several"),
+        (changed("--poverty-line", "12,880,17,420"), "one amount or several"),
     ],
 )
 def test_bad_input_gets_one_clear_error_and_spends_nothing(made, tmp_path, words, message):

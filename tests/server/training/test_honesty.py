@@ -1,5 +1,7 @@
 """What a run reports, against a population whose truth is known because we can draw any number from it."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,11 +35,16 @@ def figures_on(run, frame):
     return rates["Female"] - rates["Male"], balanced_accuracy_score(frame["repaid"] == "yes", decided)
 
 
+@cache
+def truth_of(run):
+    return figures_on(run, EVERYONE)
+
+
 def compared(runs):
     """For each run, the estimate's errors in gap and balanced accuracy, and whether each interval covers."""
     errors, covered = [], []
     for run in runs:
-        held, (gap, accuracy) = run.result.kept(run.result.chosen).held, figures_on(run, EVERYONE)
+        held, (gap, accuracy) = run.result.kept(run.result.chosen).held, truth_of(run)
         errors.append((held.signed_gap - gap, held.balanced_accuracy - accuracy))
         intervals = (held.gap_interval, abs(gap)), (held.balanced_accuracy_interval, accuracy)
         covered.append([low <= truth <= high for (low, high), truth in intervals])
@@ -49,8 +56,7 @@ def test_the_estimate_is_unbiased_and_its_intervals_cover_where_the_training_row
     runs = [run_of(it, using=QUICK, seed=seed) for seed, it in enumerate(samples)]
     errors, covered = compared(runs)
     flattery = np.mean(
-        [np.subtract(figures_on(*it), figures_on(it[0], EVERYONE)) for it in zip(runs, samples, strict=True)],
-        0,
+        [np.subtract(figures_on(*it), truth_of(it[0])) for it in zip(runs, samples, strict=True)], 0
     )
     # One run's standard errors are 0.018 and 0.009, so the mean of 24 has 0.004 and 0.002.
     assert (flattery > [0.02, 0.01]).all()
