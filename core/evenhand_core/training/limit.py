@@ -100,6 +100,10 @@ class Limit:
         """Return how far the intervals' worse ends lie beyond the limit. At zero or less, it is met."""
         return self._beyond(disparity.gap_interval[1], disparity.ratio_interval[0])
 
+    def may_be_chance(self, disparity: Disparity) -> bool:
+        """Say whether the estimates are within the limit, and the gap's interval reaches zero."""
+        return disparity.gap_interval[0] == 0 and self._beyond(disparity.gap, disparity.ratio or 0) <= 0
+
     def verdict(self, disparity: Disparity | None) -> Verdict | None:
         """Say whether the intervals lie within the limit, beyond it or across it. None without a limit."""
         if not self:

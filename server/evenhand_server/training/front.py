@@ -8,6 +8,8 @@ from evenhand_server.training.measuring import Measured
 
 BALANCED = 0.25
 """A model whose moments are all within this many standard errors counts as having a gap of zero."""
+TOO_DEAR = 0.03
+"""No more utility than this is given up to close a gap that may be chance."""
 
 
 @dataclass
@@ -32,9 +34,17 @@ def pareto_front(models: Iterable[Measured]) -> list[Measured]:
 def choose(models: Iterable[Measured]) -> Measured | None:
     """Return the best model that meets the limit, or else the best of those nearest a gap of zero.
 
-    A useless model is never chosen, and nor is one that is known to miss the limit.
+    A useless model is never chosen, and nor is one that is known to miss the limit. Where no input tells
+    the groups apart, only spoiling a model closes the gap that chance left in these rows, and so that stays.
     """
     allowed = [it for it in models if it.is_useful and it.verdict != "missed"]
     if confirmed := [it for it in allowed if it.verdict != "inconclusive"]:
-        return max(confirmed, key=lambda it: it.utility)
-    return min(allowed, key=lambda it: (max(it.imbalance, BALANCED), -it.utility), default=None)
+        chosen = max(confirmed, key=lambda it: it.utility)
+    elif allowed:
+        chosen = min(allowed, key=lambda it: (max(it.imbalance, BALANCED), -it.utility))
+    else:
+        return None
+    far_better = [it for it in allowed if it.gap_may_be_chance and it.utility > chosen.utility + TOO_DEAR]
+    best = max((it.utility for it in far_better), default=0)
+    near_best = [it for it in far_better if it.utility > best - TOO_DEAR / 3]
+    return min(near_best, key=lambda it: it.imbalance, default=chosen)

@@ -71,6 +71,10 @@ class Measured:
         return self.limit.excess(self.disparity)
 
     @property
+    def gap_may_be_chance(self) -> bool:
+        return self.limit.may_be_chance(self.disparity)
+
+    @property
     def verdict(self) -> Verdict | None:
         return self.limit.verdict(self.disparity)
 

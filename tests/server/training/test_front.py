@@ -17,8 +17,19 @@ def test_the_front_equals_botorchs(points):
     )
 
 
-def model(verdict, utility, imbalance, is_useful=True):
-    return SimpleNamespace(verdict=verdict, utility=utility, imbalance=imbalance, is_useful=is_useful)
+def model(verdict, utility, imbalance, is_useful=True, chance=False):
+    return SimpleNamespace(
+        verdict=verdict, utility=utility, imbalance=imbalance, is_useful=is_useful, gap_may_be_chance=chance
+    )
+
+
+def test_little_accuracy_is_given_up_to_close_a_gap_that_may_be_chance():
+    proven = model("met", 0.76, 0.5)
+    slightly, much, most = (
+        model("inconclusive", *it, chance=True) for it in [(0.78, 1), (0.87, 1.2), (0.875, 1.5)]
+    )
+    assert choose([proven, slightly, model("inconclusive", 0.9, 3)]) is proven
+    assert choose([proven, slightly, much, most]) is much
 
 
 def test_the_choice_prefers_proof_then_a_gap_of_zero_and_never_takes_a_miss():
