@@ -88,11 +88,13 @@ def _set_identifiers_aside(
     draft.columns = [
         it for it in draft.columns if loosely(it.name) not in (loosely(one.name) for one in found)
     ]
+    if draft.person:
+        return
     ignored = [
         pooled[key] for key in map(loosely, asked.ignore) if key in pooled and "date" not in pooled[key].kinds
     ]
     persons = [it for it in (*found, *ignored) if len(it.columns) == len(it.tables) and is_person(it, groups)]
-    if persons and not draft.person:
+    if persons:
         draft.person = max(persons, key=lambda it: (len(it.values), "number" in it.kinds)).name
         draft.warnings.append(
             f"Rows with the same {draft.person!r} are taken to be about one person, and are kept together. "

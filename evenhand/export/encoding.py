@@ -18,7 +18,7 @@ from evenhand_core.tables.quantities import read_cell
 from evenhand_core.tables.text import MISSING as ALWAYS_MISSING
 from evenhand_core.tables.truth import TRUTHS, same_truths
 from evenhand_core.training import Floats
-from evenhand_core.training.encoding import FIRST_CATEGORY, MISSING, MISSING_SLOT, Encoding, numeric_columns
+from evenhand_core.training.encoding import FIRST_CATEGORY, MISSING, MISSING_SLOT, Encoding
 from evenhand_core.training.job import InputColumn
 
 _SPACE = r"\s\x0b\x1c-\x1f\x85\p{Z}"
@@ -53,7 +53,7 @@ class EncodingGraph:
     def encoded_times(self, table: Floats) -> str:
         """Append the product of the encoded rows and a (slots, outputs) table, a column at a time."""
         encoding, job, parts = self._encoding, self._encoding.job, []
-        knots = dict(zip((column.name for column in numeric_columns(job)), encoding.knots, strict=True))
+        knots = encoding.knots_by_name
         for column in job.columns:
             lines, name = table[encoding.spans[column.name]], self._names[column.name]
             if column.kind == "category":

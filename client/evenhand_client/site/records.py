@@ -134,9 +134,13 @@ class Records:
         return [np.sort(values[~np.isnan(values)]) for values in columns]
 
     @cached_property
+    def _absent(self) -> list[str]:
+        return absent_inputs(self._table, self.job)
+
+    @property
     def lacking(self) -> Ints:
         """For each input, 1 if no row has a value of it."""
-        return np.isin(self.job.inputs, absent_inputs(self._table, self.job)).astype(np.int64)
+        return np.isin(self.job.inputs, self._absent).astype(np.int64)
 
     def encoded(self, encoding: Encoding) -> "EncodedRecords":
         rows = encoding.encode(self._table)
@@ -161,8 +165,7 @@ class Records:
         # Only what the owner consented to has a say here, which is the model's knots and not its profiles.
         check = ShiftCheck(model.encoding, {})
         check.add(model.as_trained(self._table))
-        absent = absent_inputs(self._table, self.job)
-        has_shift = any(it.is_shift and it.column not in absent for it in check.findings())
+        has_shift = any(it.is_shift and it.column not in self._absent for it in check.findings())
         counts = np.array(self.without_label), np.array(int(has_shift)), self.lacking
         return Audited(stack.of_model(0), Recurrence.of(self._keys), *counts)
 

@@ -12,7 +12,6 @@ from evenhand_core.errors import InputError
 from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, matches, select
 from evenhand_core.tables.bounds import open_ends
 from evenhand_core.tables.dates import DATE, in_nearest_century
-from evenhand_core.tables.no_data import repeated_codes
 from evenhand_core.tables.notation import Notation
 from evenhand_core.tables.numbers import NUMBER
 from evenhand_core.tables.quantities import Dialect, is_bound, read_cell, read_quantities
@@ -84,10 +83,6 @@ class Column:
         """Read each row's days since 1970, as `numbers` does. Dates `near` them settle two-digit years."""
         days = self._read(DATE)
         return (in_nearest_century(self.cells, days, near) if near else days).take(self.codes)
-
-    def no_data_codes(self) -> list[str]:
-        """Find the repeated numbers, such as -999, that seem to mean "no value", spelled for `--missing`."""
-        return [f"{code:.15g}" for code in repeated_codes(self.numbers())]
 
     def equals(self, other: "Column") -> bool:
         """Whether two columns of one table have the same cell in every row."""

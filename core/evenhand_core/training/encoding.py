@@ -76,6 +76,10 @@ class Encoding:
     """For each numeric column, from 1 to `MAX_KNOTS` rising values."""
 
     @cached_property
+    def knots_by_name(self) -> dict[str, tuple[float, ...]]:
+        return dict(zip((it.name for it in numeric_columns(self.job)), self.knots, strict=True))
+
+    @cached_property
     def spans(self) -> dict[str, range]:
         """Each column's slots, in slot order."""
         sizes = {it.name: BLOCK for it in numeric_columns(self.job)}

@@ -14,7 +14,7 @@ from evenhand_core.documents import Document
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
 from evenhand_core.training import Floats
-from evenhand_core.training.encoding import Encoding, index_in, numeric_columns, numeric_values
+from evenhand_core.training.encoding import Encoding, index_in, numeric_values
 from evenhand_core.training.job import InputColumn
 
 ENOUGH_ROWS = 20
@@ -48,11 +48,9 @@ class ShiftCheck:
     _counts: dict[str, Counter[str]] = field(default_factory=dict)
 
     def add(self, table: Table) -> None:
-        job = self.encoding.job
         if table.rows > _SAMPLE_ROWS:
             table = table.take(np.random.default_rng(0).choice(table.rows, _SAMPLE_ROWS, replace=False))
-        knots = dict(zip((it.name for it in numeric_columns(job)), self.encoding.knots, strict=True))
-        for column in job.columns:
+        for column in self.encoding.job.columns:
             counts = self._counts.setdefault(column.name, Counter())
             if column.kind == "category":
                 places = index_in(table.column(column.name), column.categories, unlisted=-1, missing=-2)
@@ -60,11 +58,8 @@ class ShiftCheck:
                     rows=len(places), unlisted=int((places == -1).sum()), blank=int((places == -2).sum())
                 )
             else:
-                counts.update(
-                    self._counted(
-                        column, numeric_values(table, column, knots[column.name]), knots[column.name]
-                    )
-                )
+                knots = self.encoding.knots_by_name[column.name]
+                counts.update(self._counted(column, numeric_values(table, column, knots), knots))
 
     def findings(self) -> list[Finding]:
         return [

@@ -3,7 +3,7 @@
 import numpy as np
 
 from evenhand_core.errors import InputError
-from evenhand_core.training.encoding import BLOCK, MISSING, MISSING_SLOT, OTHER, numeric_columns
+from evenhand_core.training.encoding import BLOCK, MISSING, MISSING_SLOT, OTHER
 from evenhand_core.training.questions.describing import Conformity
 from evenhand_core.training.questions.training import Candidate
 from evenhand_core.training.shift import InputProfile
@@ -38,12 +38,11 @@ def require_conformity(setup: Setup) -> None:
 def input_profiles(setup: Setup) -> dict[str, InputProfile]:
     """Describe each input in round figures, against which later tables are checked."""
     encoding, usage, profiles = setup.encoding, setup.population.usage.sum(0), {}
-    knots = dict(zip((it.name for it in numeric_columns(setup.job)), encoding.knots, strict=True))
     for column, lacking in zip(setup.job.columns, setup.population.sites_lacking, strict=True):
         slots, typical = usage[encoding.spans[column.name]], None
         unknown = slots[[OTHER, MISSING]].sum() if column.kind == "category" else slots[MISSING_SLOT]
         if column.kind == "number":
-            sizes = np.abs(knots[column.name])
+            sizes = np.abs(encoding.knots_by_name[column.name])
             if (weights := np.maximum(slots[: len(sizes)], 0) * (sizes > 0)).any():
                 typical = float(np.quantile(sizes, 0.5, weights=weights, method="inverted_cdf"))
         share = round(20 * unknown / setup.training_rows) / 20

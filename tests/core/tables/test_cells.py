@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from evenhand_core.errors import InputError
 from evenhand_core.tables import ReadOptions, fold, read_table, write_csv
+from evenhand_core.tables.no_data import repeated_codes
 from evenhand_core.tables.truth import same_truths
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -239,7 +240,9 @@ def test_flags_are_ones_and_zeros_in_any_spelling(column):
     ],
 )
 def test_a_repeated_code_is_found_where_it_lies_apart(column, others, value, is_code):
-    assert column([*others, value, value]).no_data_codes() == [str(value)] * is_code
+    assert [f"{code:.15g}" for code in repeated_codes(column([*others, value, value]).numbers())] == [
+        str(value)
+    ] * is_code
 
 
 @pytest.mark.parametrize("stray", ["about 40", "inf", "1e999", "#DIV/0!", "1,2,3", "12 34", "$", "4²"])
