@@ -23,10 +23,11 @@ from evenhand.remote import Progress
 from evenhand_client.community.columns import ResidentColumns, read_columns
 from evenhand_client.community.format1 import adopt_format_1, format_1_notes
 from evenhand_client.community.keys import release_key
-from evenhand_client.community.ledger import LEDGER, Ledger
+from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
 from evenhand_client.community.residents import residents_of
 from evenhand_client.community.review import notes, require_usable
+from evenhand_client.ledger import LEDGER
 from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.files import state_home
 from evenhand_core.planning.job import PlanJob

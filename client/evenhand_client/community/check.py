@@ -7,10 +7,11 @@ import numpy as np
 from evenhand_client.community.columns import read_columns
 from evenhand_client.community.format1 import adopt_format_1
 from evenhand_client.community.keys import release_key
-from evenhand_client.community.ledger import LEDGER, Ledger
+from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
 from evenhand_client.community.residents import is_among, residents_of
 from evenhand_client.community.review import notes, require_usable
+from evenhand_client.ledger import LEDGER
 from evenhand_core.errors import RefusedError, suggest
 from evenhand_core.planning.job import Question
 from evenhand_core.service.kit import POLICY, Kit

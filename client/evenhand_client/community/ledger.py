@@ -9,11 +9,9 @@ from pathlib import Path
 import safetensors.numpy
 
 from evenhand_client.community.privacy import ReleasedTable
-from evenhand_core.errors import RefusedError
+from evenhand_client.ledger import PrivacyLedger
 from evenhand_core.planning.job import Question
-from evenhand_core.service.state import Database
 
-LEDGER = "ledger.sqlite"
 _ALIASES = "CREATE TABLE aliases (key TEXT PRIMARY KEY, release TEXT)"
 # A release without privacy has no epsilon. One from format 1 has no table, and is found through an alias.
 # `recipe` is the version of the training that made `generator` from the table.
@@ -33,27 +31,19 @@ def _add_tables(database: sqlite3.Connection) -> None:
     database.execute(_ALIASES)
 
 
-class Ledger:
+class Ledger(PrivacyLedger):
     """One row holds both a release and its cost, so neither can be saved without the other."""
 
     def __init__(self, state: Path) -> None:
-        self._database = Database(state / LEDGER, _SCHEMA, [_add_tables])
-
-    @property
-    def spent(self) -> float:
-        """The sum of ε over all releases, whichever file they came from: its residents may be the same."""
-        return round(float(self._database.run("SELECT total(epsilon) FROM releases")[0][0]), 9)
+        super().__init__(state, _SCHEMA, [_add_tables])
 
     def has(self, key: str) -> bool:
         return bool(self._database.run(f"SELECT 1 FROM releases WHERE {_BY_KEY}", key))
 
     def require_room(self, question: Question, cap: float) -> None:
         """Refuse a new release that would take the sum of ε past `cap`."""
-        if not question.no_privacy and round(self.spent + question.epsilon, 9) > cap:
-            raise RefusedError(
-                f"A new release at ε = {question.epsilon:g} would pass its privacy cap. "
-                "Its owner can raise max_epsilon in policy.toml."
-            )
+        if not question.no_privacy:
+            self.require_room_for(question.epsilon, cap)
 
     def record(self, key: str, question: Question, table: ReleasedTable) -> None:
         """Save a new release with its cost."""
