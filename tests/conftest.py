@@ -3,10 +3,11 @@ import os
 import pytest
 from hypothesis import settings
 
+import forking
 from deployment import Deployment
 from evenhand.local.process import ONE_THREAD
 
-os.environ.update(ONE_THREAD)
+os.environ.update(ONE_THREAD, GRPC_VERBOSITY="NONE")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
@@ -14,6 +15,12 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def private_state_home(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state-home"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def fork_server():
+    with forking.server():
+        yield
 
 
 @pytest.fixture

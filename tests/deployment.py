@@ -4,7 +4,6 @@ import atexit
 import json
 import random
 import socket
-import subprocess
 import sys
 import time
 import tomllib
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import tomli_w
 
+import forking
 from evenhand.cli.kinds import read_job
 from evenhand.provision import provision
 from evenhand_client.site.consent import Consents, Request
@@ -25,7 +25,7 @@ EVENHAND = [sys.executable, "-m", "evenhand"]
 
 
 def evenhand(*words, expect=0, **options):
-    done = subprocess.run([*EVENHAND, *map(str, words)], capture_output=True, text=True, **options)
+    done = forking.run([*EVENHAND, *map(str, words)], **options)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == expect, done.stdout + done.stderr
     return done
@@ -106,7 +106,7 @@ class Deployment:
             if name in self.addresses:
                 words += ["--listen", self.addresses[name]]
             with (self.folder / f"{name}.log").open("a") as log:
-                self.processes[name] = subprocess.Popen([*program, *map(str, words)], stderr=log)
+                self.processes[name] = forking.popen([*program, *map(str, words)], stderr=log)
         return self
 
     def kill(self, *names):

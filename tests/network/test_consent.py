@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +22,7 @@ SITES = ["east", "north", "west"]
 
 def consent(federation, job, *options, site="east", expect=0):
     places = ["--kit", federation.kit(site), "--data", federation.data(site)]
-    done = evenhand("consent", job, *places, *options, expect=expect, stdin=subprocess.DEVNULL)
+    done = evenhand("consent", job, *places, *options, expect=expect)
     return done.stdout + done.stderr
 
 
