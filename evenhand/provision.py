@@ -213,9 +213,10 @@ def _open_authority(out: Path) -> Authority:
         authority = Authority.create()
         write_private(folder / kit.KEY, certificates.private_pem(authority.key))
         write_private(folder / kit.AUTHORITY, authority.certificate)
-    return Authority(
-        kit.load_part(folder, kit.KEY, certificates.load_key), kit.read_part(folder, kit.AUTHORITY)
-    )
+    key = kit.load_part(folder, kit.KEY, certificates.load_key)
+    if not kit.load_part(folder, kit.AUTHORITY, certificates.has_key_identifier):
+        write_private(folder / kit.AUTHORITY, Authority.create(key).certificate)
+    return Authority(key, kit.read_part(folder, kit.AUTHORITY))
 
 
 def _is_current(folder: Path, request: Request, addresses: dict[HubRole, str]) -> bool:
@@ -223,13 +224,5 @@ def _is_current(folder: Path, request: Request, addresses: dict[HubRole, str]) -
         (folder / kit.SETTINGS).exists()
         and Settings.read(folder / kit.SETTINGS).addresses == addresses
         and kit.load_part(folder, kit.CERTIFICATE, Identity.of).fingerprint == fingerprint(request.key)
-        and _proves_its_role(folder, request, addresses)
+        and kit.load_part(folder, kit.CERTIFICATE, certificates.has_key_identifier)
     )
-
-
-def _proves_its_role(folder: Path, request: Request, addresses: dict[HubRole, str]) -> bool:
-    """Check that a hub's certificate has the name that callers verify, which the first release's lack."""
-    if request.role not in addresses:
-        return True
-    name = certificates.hub_name(request.role, kit.host_and_port(addresses[request.role])[0])
-    return name in kit.load_part(folder, kit.CERTIFICATE, certificates.server_names)

@@ -1,12 +1,18 @@
 """Start any role from its kit. The service commands and the local launcher both come through here."""
 
-from dataclasses import dataclass
+import secrets
+import threading
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from evenhand_core.errors import InputError
-from evenhand_core.service.certificates import Role
+from evenhand_core.service.certificates import Role, expiry_warning
+from evenhand_core.service.heartbeat import beat
 from evenhand_core.service.hub import Listening
 from evenhand_core.service.kit import Kit
+from evenhand_core.service.logs import log
+from evenhand_core.service.seats import attend
 from evenhand_core.service.state import exclusive
 
 
@@ -24,7 +30,11 @@ class Service:
         kit = Kit.open(self.kit, self.role, address=address)
         if self.data and not self.data.is_file():
             raise InputError(f"There is no file at {self.data}.")
+        if self.role in ("coordinator", "trustee", "community") and not find_spec("torch"):
+            raise InputError(f"A {self.role} needs torch, which the image for sites lacks. Use the full one.")
         with exclusive(self.state):
+            if not self.local:
+                kit = self._show_life(kit)
             if self.role == "coordinator":
                 from evenhand_server.coordinator import run_coordinator
 
@@ -47,3 +57,13 @@ class Service:
                 from evenhand_client.community.service import run_community
 
                 run_community(kit, self.state, self.data, community_page)
+
+    def _show_life(self, kit: Kit) -> Kit:
+        """Start the threads that show probes and the hub that this process lives. Return its own kit."""
+        if expiring := expiry_warning(kit.name, kit.identity.expires):
+            log("certificate expiring", advice=expiring)
+        threading.Thread(target=beat, args=[self.state], daemon=True).start()
+        if self.role not in kit.hubs:
+            kit = replace(kit, process=secrets.token_hex(16))
+            threading.Thread(target=attend, args=[kit], daemon=True).start()
+        return kit

@@ -4,7 +4,9 @@ EvenhandError          1   the job failed
 ├── InputError         2   a file, option or job is wrong
 ├── NoFairModelError   3   training ended, and no useful model meets the limit
 ├── StoppedError       4   somebody is absent or declines; the job can be resumed
+│   └── StorageError       a disk is full or unwritable, or a file on it is missing or damaged
 ├── RefusedError       5   a certificate, policy or protocol rule forbids the request
+│   └── CannotResumeError  the participants no longer agree on a run's past, so it must start afresh
 └── UnreachableError   6   a service does not answer
 """
 
@@ -43,8 +45,16 @@ class StoppedError(EvenhandError):
     exit_code = 4
 
 
+class StorageError(StoppedError):
+    """A fault that can pass, so whoever meets it tries again. It names the folder and the cause."""
+
+
 class RefusedError(EvenhandError):
     exit_code = 5
+
+
+class CannotResumeError(RefusedError):
+    pass
 
 
 class UnreachableError(EvenhandError):

@@ -1,4 +1,4 @@
-"""Writes that happen whole or not at all."""
+"""Writes that happen whole or not at all, and what to say when they cannot."""
 
 import os
 import shutil
@@ -7,7 +7,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from evenhand_core.errors import InputError
+from evenhand_core.errors import InputError, StorageError
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Turn the system's errors in the block into a `StorageError` that names `folder`."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"Cannot write in {folder.absolute()}: {error.strerror}.") from None
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def check(
     from evenhand_client.site.review import trial_warning
     from evenhand_client.site.service import confirmed_trustee
     from evenhand_core.planning.job import PlanJob
-    from evenhand_core.service.certificates import fingerprint
+    from evenhand_core.service.certificates import expiry_warning, fingerprint
     from evenhand_core.service.kit import Kit
     from evenhand_core.service.link import Link
     from evenhand_core.service.versions import require_protocol
@@ -45,15 +45,17 @@ def check(
     if message.HasField("plan") != (who.role == "community"):
         raise InputError(f"{job} is a {message.WhichOneof('kind')} job, which a {who.role} takes no part in.")
     say(f"Certificate: {who.name}, a {who.role}, valid until {who.expires:%Y-%m-%d}.")
-
+    if expiring := expiry_warning(who.name, who.expires):
+        say(f"Warning: {expiring}")
     if who.role == "client" and (trial := trial_warning(opened)):
         say(trial)
 
     def connection() -> list[str]:
         with Link(opened, hub, patience=0) as link:
-            greeting = Remote(link).hello()
+            greeting = Remote(link, answer_seconds=10).hello()
         require_protocol(greeting.support.protocol, f"the {hub}", who.name)
-        return [f"Connection: the {hub} at {link.address} knows you as {greeting.name}."]
+        route = f", dialled through {link.proxy}," if link.proxy else ""
+        return [f"Connection: the {hub} at {link.address}{route} knows you as {greeting.name}."]
 
     checks: list[Callable[[], Iterable[str]]] = [connection]
     if who.role == "community":

@@ -1,5 +1,6 @@
 """The operator's commands: submit, follow, cancel and download jobs."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand.cli.command import with_keys
-from evenhand.cli.output import Json, KitFolder, print_json, print_table, progress, say
+from evenhand.cli.output import Json, KitFolder, print_json, print_table, progress, say, warn
 from evenhand_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ JobId = Annotated[
 Patience = Annotated[
     float, typer.Option(metavar="SECONDS", help="How long to keep dialling a silent service.")
 ]
+_LEAST_ANSWER_SECONDS = 3
 
 
 @contextmanager
@@ -30,7 +32,7 @@ def connect(kit: Path, job_id_or_kind: str, patience: float) -> Iterator["Remote
     from evenhand_core.service.link import Link
 
     with Link(Kit.open(kit, "operator"), hub_for(job_id_or_kind), patience=patience) as link:
-        yield Remote(link)
+        yield Remote(link, max(patience, _LEAST_ANSWER_SECONDS))
 
 
 def submit(
@@ -57,16 +59,20 @@ def submit(
         require_free(out)
     with connect(kit, message.WhichOneof("kind") or "", patience) as remote:
         queued = remote.submit(message)
+    if queued.found == queued.STOPPED:
+        print(f"Resuming {queued.id}, which had stopped.", file=sys.stderr)
+    elif queued.found:
+        print(f"Joining {queued.id}, an equal job that is already under way.", file=sys.stderr)
     if out:
         download(kit, out, queued.id, patience, as_json)
     elif as_json:
-        print_json(_plain(queued))
+        print_json(_plain(queued) | {"resumed": queued.found == queued.STOPPED})
     else:
         say(queued.id)
 
 
 def status(kit: KitFolder, job: JobId = None, patience: Patience = 3, as_json: Json = False) -> None:
-    """List the jobs, with their progress and whom they wait for.
+    """List the jobs, with their progress and whom they wait for, and warn of expiring certificates.
 
     \b
     Example:
@@ -75,11 +81,13 @@ def status(kit: KitFolder, job: JobId = None, patience: Patience = 3, as_json: J
     from evenhand.remote import describe
     from evenhand_proto.v1.operator_pb2 import JobStatus
 
-    if job:
-        with connect(kit, job, patience) as remote:
-            jobs = [remote.watch(JobStatus(id=job))]
-    else:
-        jobs = _all_jobs(kit, patience)
+    jobs, warnings = [], []
+    for hub in [job] if job else _hubs(kit):
+        with connect(kit, hub, patience) as remote:
+            jobs += [remote.watch(JobStatus(id=job))] if job else remote.jobs()
+            warnings += remote.expiry_warnings()
+    for warning in dict.fromkeys(warnings):
+        warn(warning)
     if as_json:
         print_json([_plain(it) for it in jobs])
     elif jobs:
@@ -117,26 +125,29 @@ def download(
     """
     from evenhand.cli.kinds import save_and_show
     from evenhand_core.files import require_free
+    from evenhand_proto.v1.operator_pb2 import JobStatus
 
     require_free(out)
     job = job or _only_job(kit, patience, "queued", "running", "done")
     with connect(kit, job, patience) as remote, progress() as show:
         files = remote.result(job, show)
+        remarks = remote.watch(JobStatus(id=job)).message
+    if remarks:
+        warn(remarks)
     save_and_show(job, files, out, as_json)
 
 
-def _all_jobs(kit: Path, patience: float) -> list["JobStatus"]:
+def _hubs(kit: Path) -> list[str]:
     from evenhand_core.service.kit import Kit
 
-    jobs = []
-    for hub in Kit.open(kit, "operator").hubs:
-        with connect(kit, hub, patience) as remote:
-            jobs += remote.jobs()
-    return jobs
+    return list(Kit.open(kit, "operator").hubs)
 
 
 def _only_job(kit: Path, patience: float, *states: str) -> str:
-    fitting = [it.id for it in _all_jobs(kit, patience) if _plain(it)["state"] in states]
+    fitting = []
+    for hub in _hubs(kit):
+        with connect(kit, hub, patience) as remote:
+            fitting += [it.id for it in remote.jobs() if _plain(it)["state"] in states]
     if len(fitting) != 1:
         raise InputError(
             f"Name the job. {len(fitting)} are {' or '.join(states)}: {', '.join(fitting[-10:])}"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand.cli.output import Address, KitFolder, say
-from evenhand_core.errors import EvenhandError
+from evenhand_core.errors import EvenhandError, InputError
 
 if TYPE_CHECKING:
     from evenhand_core.service.certificates import Role
@@ -48,7 +48,7 @@ def serve(
     except Exception as failure:
         error = EvenhandError(str(failure)) if isinstance(failure, OSError) else shareable(failure)
         log("stopped", role=role, cause=error)
-        raise typer.Exit(error.exit_code) from None
+        os._exit(error.exit_code)  # Python would wait for gRPC's threads, which may never end.
 
 
 def coordinator(kit: KitFolder, state: State, listen: Listen = None, metrics: Metrics = None) -> None:
@@ -104,15 +104,31 @@ def community(kit: KitFolder, state: State, data: Data, address: Address = None)
 
 
 def health(
-    kit: KitFolder,
+    kit: Annotated[Path | None, typer.Option(metavar="DIR", help="Check this kit's hub.")] = None,
     via: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Reach it by this route.")] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Check the service that uses this folder.")
+    ] = None,
 ) -> None:
-    """Run the standard gRPC health check on the coordinator or planner that this kit belongs with.
+    """Run the standard gRPC health check on a coordinator or planner, or see that any service is alive.
 
     \b
-    Example:
+    Examples:
       evenhand health --kit kits/coordinator --via 127.0.0.1:7443
+      evenhand health --state state
     """
+    if not (kit or state):
+        raise InputError("Give --kit to check a hub, or --state to check a service on this machine.")
+    if state:
+        from evenhand_core.service.heartbeat import require_heartbeat
+
+        require_heartbeat(state)
+        say(f"The service in {state} is alive.")
+    if kit:
+        _check_hubs(kit, via)
+
+
+def _check_hubs(kit: Path, via: str | None) -> None:
     from evenhand_core.service.kit import Kit
     from evenhand_core.service.link import Link
 

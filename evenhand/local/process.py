@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, cast
 
+import evenhand_core.locks  # noqa: F401  (It refuses Windows, before a process is started there.)
 from evenhand_core.errors import EvenhandError, StoppedError
 
 # The services are many and the cores few, so each computes on one thread. That also keeps the

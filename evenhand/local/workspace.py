@@ -1,15 +1,15 @@
 """The private folders under runs/, in which local training and audits keep their keys and sums."""
 
-import fcntl
 import json
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from evenhand_core.errors import EvenhandError, InputError, StoppedError
 from evenhand_core.files import state_home, write_file
+from evenhand_core.locks import turn
 from evenhand_core.service.state import exclusive
 
 _SUBJECTS = "subjects.json"
@@ -57,9 +57,6 @@ def _remove(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
-@contextmanager
-def _turn() -> Iterator[None]:
+def _turn() -> AbstractContextManager[None]:
     """Wait until no other process is making or removing a workspace."""
-    with (state_home() / "runs.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    return turn(state_home() / "runs.lock")

@@ -63,7 +63,7 @@ def test_provision_brings_kits_of_the_first_release_up_to_date_and_keeps_their_k
     deployment.start("coordinator").operator("status", "--patience", 60)
 
     changes = provision(deployment.folder / "federation.toml", deployment.folder / "kits")
-    assert list(changes.issued) == ["coordinator"]
+    assert changes.issued.keys() == {*deployment.everyone, "operator"}
     assert keys == {path: path.read_bytes() for path in keys}
     assert "This federation is a trial" in evenhand(*consent).stdout
     assert "older than this kit" in deployment.operator("status", "--patience", 0, expect=5).stderr

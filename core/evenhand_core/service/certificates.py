@@ -2,7 +2,7 @@
 
 import hashlib
 import ipaddress
-from contextlib import suppress
+import shlex
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, Self, cast
@@ -20,6 +20,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 Role = Literal["coordinator", "trustee", "client", "planner", "community", "operator"]
 SigningKey = ec.EllipticCurvePrivateKey
 CLOCK_SKEW = timedelta(hours=1)
+EXPIRY_NOTICE = timedelta(days=30)
 
 
 def new_key() -> SigningKey:
@@ -60,8 +61,6 @@ def hub_name(role: str, host: str) -> str:
     gRPC lets a Python caller check nothing of a server's certificate but one name, so this one stands for
     both. It is never looked up, and no real host can have it, since RFC 2606 reserves `.invalid`.
     """
-    with suppress(ValueError):
-        host = str(ipaddress.ip_address(host))
     return f"{role}.{hashlib.sha256(host.lower().encode()).hexdigest()[:32]}.evenhand.invalid"
 
 
@@ -69,6 +68,23 @@ def server_names(pem: bytes) -> list[str]:
     """List the names in a hub's certificate, its host first."""
     extensions = x509.load_pem_x509_certificate(pem).extensions
     return [str(it.value) for it in extensions.get_extension_for_class(x509.SubjectAlternativeName).value]
+
+
+def has_key_identifier(pem: bytes) -> bool:
+    """Whether a certificate has the extensions that RFC 5280 requires, which the first release's lack."""
+    extensions = x509.load_pem_x509_certificate(pem).extensions
+    return any(isinstance(it.value, x509.SubjectKeyIdentifier) for it in extensions)
+
+
+def expiry_warning(name: str, expires: datetime) -> str | None:
+    """Say what to do about a certificate that has expired or soon will."""
+    left = expires - datetime.now(UTC)
+    if left > EXPIRY_NOTICE:
+        return None
+    return (
+        f"The certificate of {name} {'expires' if left > timedelta(0) else 'expired'} on {expires:%Y-%m-%d}. "
+        f"The operator renews it with: evenhand provision --renew {shlex.quote(name)}"
+    )
 
 
 @dataclass(frozen=True)
@@ -102,13 +118,15 @@ class Authority:
     certificate: bytes
 
     @classmethod
-    def create(cls) -> Self:
-        key = new_key()
+    def create(cls, key: SigningKey | None = None) -> Self:
+        """Make an authority. Its name follows from its key, so with an old key it stands for the old one."""
+        key = key or new_key()
         name = x509.Name(
             [x509.NameAttribute(NameOID.COMMON_NAME, f"Evenhand {fingerprint(key.public_key())[:16]}")]
         )
         draft = _draft(name, name, key.public_key(), timedelta(days=20 * 365))
-        return cls(key, _sign(draft.add_extension(x509.BasicConstraints(True, 0), critical=True), key))
+        draft = draft.add_extension(x509.BasicConstraints(True, 0), critical=True)
+        return cls(key, _sign(draft.add_extension(_key_usage(is_authority=True), critical=True), key))
 
     def issue(
         self,
@@ -127,6 +145,7 @@ class Authority:
             names = [_general_name(host), x509.DNSName(hub_name(role, host))]
             draft = draft.add_extension(x509.SubjectAlternativeName(names), critical=False)
         draft = draft.add_extension(x509.BasicConstraints(False, None), critical=True)
+        draft = draft.add_extension(_key_usage(is_authority=False), critical=True)
         return _sign(draft.add_extension(x509.ExtendedKeyUsage(uses), critical=False), self.key)
 
 
@@ -137,14 +156,31 @@ def _general_name(host: str) -> x509.GeneralName:
         return x509.DNSName(host)
 
 
+def _key_usage(*, is_authority: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
+        digital_signature=not is_authority,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=is_authority,
+        crl_sign=is_authority,
+        encipher_only=False,
+        decipher_only=False,
+    )
+
+
 def _draft(
     holder: x509.Name, issuer: x509.Name, key: CertificatePublicKeyTypes, lifetime: timedelta
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
-    return x509.CertificateBuilder(
+    draft = x509.CertificateBuilder(
         issuer, holder, key, x509.random_serial_number(), now - CLOCK_SKEW, now + lifetime
     )
+    return draft.add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
 
 
 def _sign(draft: x509.CertificateBuilder, key: SigningKey) -> bytes:
+    signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key())
+    draft = draft.add_extension(signer, critical=False)
     return draft.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)

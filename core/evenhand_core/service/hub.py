@@ -1,19 +1,21 @@
 """What the coordinator and the planner share: a mutual-TLS server and a worker for queued jobs."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 
-from evenhand_core.errors import EvenhandError, InputError
-from evenhand_core.service.kit import AUTHORITY, CERTIFICATE, KEY, MEMBERS, HubRole, Kit, host_and_port
-from evenhand_core.service.link import KEEPALIVE
+from evenhand_core.errors import EvenhandError, InputError, StorageError
+from evenhand_core.service.kit import AUTHORITY, CERTIFICATE, KEY, HubRole, Kit, host_and_port
+from evenhand_core.service.link import TRANSPORT
 from evenhand_core.service.logs import log, shareable
 from evenhand_core.service.members import Membership
 from evenhand_core.service.operator_api import OperatorApi
@@ -22,17 +24,15 @@ from evenhand_core.service.versions import support_for
 from evenhand_proto.v1.operator_pb2 import Job, JobStatus
 from evenhand_proto.v1.operator_pb2_grpc import add_OperatorServicer_to_server
 
+T = TypeVar("T")
 MAX_MESSAGE_BYTES = 4 << 20
-MAX_CALLS = 4096  # Every waiting participant holds one call, and so one thread.
+MAX_CALLS = 4096  # Every waiting participant holds two calls, and so two threads.
 _SERVER = [
-    *KEEPALIVE,
+    *TRANSPORT,
     ("grpc.http2.max_ping_strikes", 0),  # Never answer keepalives with "too many pings".
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_concurrent_streams", 16),
     ("grpc.so_reuseport", 0),  # By default a second server would silently share the port.
-    # Without a fixed window, gRPC buffers whole uploads that are still waiting for their turn.
-    ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 512 << 10),
 ]
 
 
@@ -51,6 +51,16 @@ class RunningJob:
     def __init__(self, job_id: str, job: Job, queue: JobQueue) -> None:
         self.id, self.job, self._queue = job_id, job, queue
         self._progress = JobStatus(progress="Starting")
+        self.remarks: list[str] = []
+
+    def remark(self, text: str) -> None:
+        """Log something, and keep it to tell the operator once the job is done."""
+        log("remark", job=self.id, text=text)
+        self.remarks.append(text)
+
+    def persist(self, action: Callable[[], T]) -> T:
+        """Do something with the hub's state. A fault of storage pauses the job, or if it lasts, stops it."""
+        return self._queue.outlast_faults(action)
 
     def report(self, progress: str, fraction: float) -> None:
         self._progress = JobStatus(progress=progress, fraction=fraction)
@@ -98,8 +108,8 @@ class Hub:
         """`forget_ended` erases what the role keeps of jobs that have ended. It must be safe to repeat."""
         self._forget_ended = forget_ended
         self.kit, self.role, self._support = kit, role, support_for(features)
-        self.members = Membership(kit.folder / MEMBERS)
-        self.queue = JobQueue(state, forget_ended)
+        self.members = Membership(kit)
+        self.queue = JobQueue(state, self._forget)
         self.server = grpc.server(ThreadPoolExecutor(MAX_CALLS), options=_SERVER)
 
     def serve(
@@ -117,18 +127,27 @@ class Hub:
         if listening.metrics:
             from evenhand_core.service.metrics import serve_metrics
 
-            serve_metrics(listening.metrics, self.queue)
-        self._forget_ended()  # The process may have died just as a job ended.
+            serve_metrics(listening.metrics, self.queue, self.members.expiries)
+        self._forget()  # The process may have died just as a job ended.
         self.server.start()
         log("listening", role=self.role, port=port)
         listening.announce(port)
         while True:
-            job = RunningJob(*self.queue.take(), self.queue)
-            try:
-                self.queue.finish(job.id, run(job))
-            except Exception as error:
-                self.queue.fail(job.id, shareable(error))
-                self._forget_ended()  # A cancelled job works on until it notices.
+            self._work(RunningJob(*self.queue.outlast_faults(self.queue.take, math.inf), self.queue), run)
+
+    def _work(self, job: RunningJob, run: Callable[[RunningJob], Mapping[str, bytes]]) -> None:
+        try:
+            files = run(job)
+            job.persist(lambda: self.queue.finish(job.id, files, " ".join(job.remarks)))
+        except Exception as error:
+            self.queue.outlast_faults(partial(self.queue.fail, job.id, shareable(error)), math.inf)
+            self._forget()  # A cancelled job works on until it notices.
+
+    def _forget(self) -> None:
+        try:
+            self._forget_ended()
+        except StorageError as fault:  # The end of the next job makes up for it.
+            log("could not erase", cause=fault)
 
     def _bind(self, address: str) -> int:
         pair = (self.kit.read(KEY), self.kit.read(CERTIFICATE))

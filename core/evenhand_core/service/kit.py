@@ -1,7 +1,9 @@
 """A kit: the folder that holds one participant's identity and the choices that it alone controls."""
 
+import ipaddress
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
@@ -10,7 +12,7 @@ from pydantic import AfterValidator
 
 from evenhand_core.documents import Document
 from evenhand_core.errors import InputError, RefusedError
-from evenhand_core.service.certificates import Identity, Role, fingerprint, load_key
+from evenhand_core.service.certificates import Identity, Role, expiry_warning, fingerprint, hub_name, load_key
 
 KEY, CERTIFICATE, AUTHORITY, SETTINGS = "key.pem", "cert.pem", "ca.pem", "kit.toml"
 MEMBERS = "members.toml"  # Coordinator and planner: who may call.
@@ -24,17 +26,23 @@ HubRole = Literal["coordinator", "planner"]
 
 
 def host_and_port(address: str) -> tuple[str, int]:
+    """Split an address. An IPv6 host comes back in its short form, which certificates are compared in."""
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 65536):
         raise InputError(f"The address {address!r} must have the form HOST:PORT.")
-    return host.strip("[]"), int(port)
+    host = host.strip("[]")
+    with suppress(ValueError):
+        host = str(ipaddress.ip_address(host))
+    return host, int(port)
 
 
 def _to_dial(address: str) -> str:
     form = re.fullmatch(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:]+\]):([0-9]{1,5})", address.strip())
     if not form or int(form[2]) > 65535:
         raise ValueError(f"{address!r} must have the form HOST:PORT, such as hub.example:7443")
-    if form[1] in ("0.0.0.0", "[::]"):
+    if form[1].startswith("["):
+        ipaddress.IPv6Address(form[1].strip("[]"))  # Its error says what is wrong.
+    if host_and_port(form[0])[0] in ("0.0.0.0", "::"):
         raise ValueError("give the address that the others dial, not the one to listen on")
     return form[0]
 
@@ -80,6 +88,8 @@ class Kit:
     folder: Path
     identity: Identity
     addresses: dict[HubRole, str]
+    process: str = ""
+    """The token of the service that holds this kit, by which a hub tells it from another with a copy."""
 
     @classmethod
     def open(cls, folder: Path, *roles: Role, address: str | None = None) -> Self:
@@ -93,12 +103,13 @@ class Kit:
             raise RefusedError(
                 f"The kit in {folder} has the role {identity.role}; this needs {' or '.join(roles)}."
             )
-        if identity.expired:
-            raise RefusedError(
-                f"The certificate of {identity.name} expired on {identity.expires:%Y-%m-%d}. "
-                f"Ask the operator to run: evenhand provision --renew {identity.name}"
-            )
-        return cls(folder, identity, addresses)
+        kit = cls(folder, identity, addresses)
+        kit.require_unexpired()
+        return kit
+
+    def require_unexpired(self) -> None:
+        if self.identity.expired:
+            raise RefusedError(str(expiry_warning(self.name, self.identity.expires)))
 
     @property
     def name(self) -> str:
@@ -122,6 +133,11 @@ class Kit:
         if hub not in self.addresses:
             raise InputError(f"This federation has no {hub}: {self.folder / SETTINGS} names none.")
         return self.addresses[hub]
+
+    def server_name(self, hub: HubRole) -> str:
+        """Return the name to verify in a hub's certificate. A kit without peers knows only the host."""
+        host = host_and_port(self.address(hub))[0]
+        return hub_name(hub, host) if self.peers else host
 
 
 def read_part(folder: Path, part: str) -> bytes:

@@ -2,34 +2,40 @@
 
 import math
 import random
-import socket
-import ssl
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from evenhand_core.errors import EvenhandError, InputError, RefusedError, UnreachableError
-from evenhand_core.service.certificates import Identity, hub_name, server_names
-from evenhand_core.service.kit import AUTHORITY, CERTIFICATE, KEY, HubRole, Kit, host_and_port
+from evenhand_core.errors import EvenhandError, InputError, RefusedError, StorageError
+from evenhand_core.service.diagnosis import diagnose
+from evenhand_core.service.kit import AUTHORITY, CERTIFICATE, KEY, HubRole, Kit
 from evenhand_core.service.logs import log
+from evenhand_core.service.proxies import proxy_for
 
 T = TypeVar("T")
 POLL_SECONDS = 15  # How long a hub holds a request for work before it answers "nothing yet".
-CALL_SECONDS = 300  # The deadline of any one call. Keepalives find a dead link much sooner.
-KEEPALIVE = [
+CALL_SECONDS = 1800  # The deadline of any one call: time for the largest share at 256 kbit/s.
+PROCESS_PREFIX = "evenhand-process/"  # Starts the user agent of a service's calls.
+TRANSPORT = [
+    # After 10 s of silence either end pings. Anything that it hears in the next 20 s keeps the link, while
+    # the ping's own answer may take much longer, since on a slow link it queues behind data.
     ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 10_000),
-    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 300_000),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),
+    # A fixed window. A sender then hears often that its data arrives, and a hub does not buffer whole uploads
+    # that are still waiting for their turn.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 512 << 10),
 ]
 _CHANNEL = [
-    *KEEPALIVE,
+    *TRANSPORT,
     ("grpc.max_receive_message_length", 64 << 20),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 3000),
@@ -41,25 +47,41 @@ _REFUSALS: dict[grpc.StatusCode, type[EvenhandError]] = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: RefusedError,
     grpc.StatusCode.UNIMPLEMENTED: RefusedError,
     grpc.StatusCode.INVALID_ARGUMENT: InputError,
+    grpc.StatusCode.FAILED_PRECONDITION: StorageError,
 }
 
 
 class Link:
-    def __init__(self, kit: Kit, hub: HubRole, *, patience: float = math.inf, via: str | None = None) -> None:
-        """Give up after `patience` seconds of failures. `via` is another route to the kit's address."""
+    """One thread's connection to a hub."""
+
+    def __init__(
+        self,
+        kit: Kit,
+        hub: HubRole,
+        *,
+        patience: float = math.inf,
+        via: str | None = None,
+        quiet: bool = False,
+    ) -> None:
+        """Give up after `patience` seconds of failures. `via` is another route to the kit's address.
+
+        A link that never gives up logs why it cannot connect, unless it is `quiet`.
+        """
         self.kit, self.hub, self.patience = kit, hub, patience
-        self.host = host_and_port(kit.address(hub))[0]
+        self._logs_failures = patience == math.inf and not quiet
         self.address = via or kit.address(hub)
+        self.proxy = proxy_for(self.address)
         credentials = grpc.ssl_channel_credentials(kit.read(AUTHORITY), kit.read(KEY), kit.read(CERTIFICATE))
-        options: list[tuple[str, object]] = [*_CHANNEL]
-        # A kit without peers is as old as hubs whose certificates name only their host.
-        self._name = hub_name(hub, self.host) if kit.peers else self.host
-        if via or self._name != self.host:
-            options.append(("grpc.ssl_target_name_override", self._name))
-        if self.address.startswith("127."):
-            options.append(("grpc.enable_http_proxy", 0))
-        self._dial = partial(grpc.secure_channel, self.address, credentials, options)
+        options: list[tuple[str, object]] = [
+            *_CHANNEL,
+            ("grpc.ssl_target_name_override", kit.server_name(hub)),
+            ("grpc.http_proxy", self.proxy.url) if self.proxy else ("grpc.enable_http_proxy", 0),
+        ]
+        if kit.process:
+            options.append(("grpc.primary_user_agent", f"{PROCESS_PREFIX}{kit.process}"))
+        self._dial = partial(grpc.secure_channel, f"dns:///{self.address}", credentials, options)
         self.channel = self._dial()
+        self._stubs: dict[object, Any] = {}
 
     def __enter__(self) -> "Link":
         return self
@@ -67,24 +89,35 @@ class Link:
     def __exit__(self, *_: object) -> None:
         self.channel.close()
 
+    def stub(self, kind: Callable[[grpc.Channel], T]) -> T:
+        """Return a service's stub. Ask for it inside each request, since a failure replaces the channel."""
+        if kind not in self._stubs:
+            self._stubs[kind] = kind(self.channel)
+        return cast(T, self._stubs[kind])
+
     def call(self, request: Callable[[], T]) -> T:
         """Repeat an idempotent request, with back-off, until it is answered or refused."""
-        failures, first_failure = 0, math.inf
+        failures, silent_since = 0, math.inf
         while True:
+            began = time.monotonic()
             try:
                 return request()
             except grpc.RpcError as error:
                 if refusal := _REFUSALS.get(error.code()):
                     raise refusal(f"The {self.hub} refused: {error.details()}") from None
-                failures, first_failure = failures + 1, min(first_failure, time.monotonic())
-                if time.monotonic() - first_failure >= self.patience:
-                    # A proxy may cut every long wait, while the hub behind it is well.
-                    if error.code() != grpc.StatusCode.UNAVAILABLE or not self.is_serving():
-                        raise self.diagnose() from None
-                    failures, first_failure = 0, math.inf
-                if self.patience == math.inf and failures % 20 == 5:
-                    log("reconnecting", code=error.code().name, cause=self.diagnose())
-                time.sleep(min(2, 0.02 * 2 ** min(failures, 8)) * random.uniform(0.5, 1))
+                code = error.code()
+            self.kit.require_unexpired()
+            timed_out = code == grpc.StatusCode.DEADLINE_EXCEEDED
+            failures, silent_since = failures + 1, min(silent_since, began if timed_out else time.monotonic())
+            if time.monotonic() - silent_since >= self.patience:
+                # A proxy may cut every long wait, while the hub behind it is well.
+                if code != grpc.StatusCode.UNAVAILABLE or not self.is_serving():
+                    raise self.diagnose()
+                failures, silent_since = 0, math.inf
+            if self._logs_failures and failures % 20 == 5:
+                log("reconnecting", code=code.name, cause=self.diagnose())
+            backoff = min(2, 0.02 * 2 ** min(failures, 8)) * random.uniform(0.5, 1)
+            time.sleep(max(0, began + backoff - time.monotonic()))
 
     def is_serving(self) -> bool:
         """The standard gRPC health check, on a new connection: a cut one stays in use for a moment."""
@@ -96,40 +129,4 @@ class Link:
         return bool(answer.status == answer.SERVING)
 
     def diagnose(self) -> EvenhandError:
-        """Repeat the TLS handshake by hand, since gRPC reports every failed one as UNAVAILABLE."""
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname = False
-        context.set_alpn_protocols(["h2"])
-        context.load_verify_locations(self.kit.folder / AUTHORITY)
-        context.load_cert_chain(self.kit.folder / CERTIFICATE, self.kit.folder / KEY)
-        place = f"The {self.hub} at {self.address}"
-        try:
-            with (
-                socket.create_connection(host_and_port(self.address), 3) as raw,
-                context.wrap_socket(raw) as tls,
-            ):
-                certificate = ssl.DER_cert_to_PEM_cert(tls.getpeercert(binary_form=True) or b"").encode()
-        except ssl.SSLCertVerificationError as error:
-            return RefusedError(
-                f"{place} shows a certificate that this kit does not accept ({error.verify_message}). "
-                "It has expired, or belongs to another federation."
-            )
-        except OSError as error:
-            return UnreachableError(
-                f"{place} does not answer ({error}). Check that it runs and the port is open."
-            )
-        if (role := Identity.of(certificate).role) != self.hub:
-            return RefusedError(f"{place} shows the certificate of a {role}. Check the address and its port.")
-        named, *other_names = server_names(certificate)
-        if named.lower() != self.host.lower():
-            return RefusedError(
-                f"The {self.hub}'s certificate says {named!r}, but this kit dials {self.host!r}. "
-                f"Dial {named!r}, or have the operator put {self.host!r} in federation.toml "
-                "and run `evenhand provision` again."
-            )
-        if self._name not in (self.host, *other_names):
-            return RefusedError(
-                f"{place} shows a certificate that is older than this kit. Have the operator copy "
-                f"{CERTIFICATE} from its folder of kits to the {self.hub}, and restart that."
-            )
-        return UnreachableError(f"{place} shows the right certificate, but drops this kit's calls.")
+        return diagnose(self.kit, self.hub, self.address, self.proxy)

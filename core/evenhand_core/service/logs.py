@@ -4,22 +4,35 @@ import json
 import os
 import sys
 import traceback
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from evenhand_core.errors import EvenhandError
+from evenhand_core.files import writing_to
+
+AUDIT_LOG = "audit.jsonl"
 
 
 def log(event: str, **fields: object) -> None:
-    sys.stderr.write(_line(event, fields))
+    with suppress(OSError):  # A log on a full disk must not end its service.
+        sys.stderr.write(_line(event, fields))
 
 
 def audit(state: Path, event: str, **fields: object) -> None:
-    """Append to `audit.jsonl`. Call it before sending, so that nothing leaves unrecorded."""
-    with (state / "audit.jsonl").open("a", encoding="utf-8") as file:
-        file.write(_line(event, fields))
-        file.flush()
-        os.fsync(file.fileno())
+    """Append a whole line to `audit.jsonl`, or none. Call it first, so that nothing leaves unrecorded."""
+    line = _line(event, fields).encode()
+    with writing_to(state), (state / AUDIT_LOG).open("a+b", buffering=0) as file:
+        end = file.tell()
+        if end and os.pread(file.fileno(), 1, end - 1) != b"\n":  # A power cut tore the last line.
+            line = b"\n" + line
+        try:
+            while line:
+                line = line[file.write(line) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(end)
+            raise
 
 
 def shareable(error: Exception) -> EvenhandError:

@@ -1,11 +1,13 @@
-"""Prometheus metrics of a hub. They hold job states and the process's own figures, never data."""
+"""Prometheus metrics of a hub: job states, expiry dates and the process's own figures, never data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 
 from prometheus_client import REGISTRY, start_http_server
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from evenhand_core.errors import InputError
 from evenhand_core.service.kit import host_and_port
 from evenhand_core.service.queue import JobQueue
 from evenhand_proto.v1.operator_pb2 import JobStatus
@@ -28,7 +30,26 @@ class _Jobs(Collector):
         yield GaugeMetricFamily("evenhand_waiting_for", "Participants that the running job waits for", absent)
 
 
-def serve_metrics(address: str, queue: JobQueue) -> None:
+class _Certificates(Collector):
+    def __init__(self, expiries: Callable[[], Mapping[str, datetime]]) -> None:
+        self._expiries = expiries
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        family = GaugeMetricFamily(
+            "evenhand_certificate_expiry_timestamp_seconds",
+            "When the certificate of the hub, and of each member that has called it, expires",
+            labels=["name"],
+        )
+        for name, expires in self._expiries().items():
+            family.add_metric([name], expires.timestamp())
+        yield family
+
+
+def serve_metrics(address: str, queue: JobQueue, expiries: Callable[[], Mapping[str, datetime]]) -> None:
     host, port = host_and_port(address)
     REGISTRY.register(_Jobs(queue))
-    start_http_server(port, host)
+    REGISTRY.register(_Certificates(expiries))
+    try:
+        start_http_server(port, host)
+    except OSError as error:
+        raise InputError(f"Cannot serve metrics on {address}: {error.strerror}.") from None

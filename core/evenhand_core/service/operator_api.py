@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import grpc
 
-from evenhand_core.errors import InputError, RefusedError
+from evenhand_core.errors import InputError, RefusedError, StorageError
 from evenhand_core.service.link import POLL_SECONDS
 from evenhand_core.service.members import Membership
 from evenhand_core.service.queue import JobQueue
@@ -26,6 +26,8 @@ def refusals(context: grpc.ServicerContext) -> Iterator[None]:
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error)[:1500])
     except RefusedError as error:
         context.abort(grpc.StatusCode.PERMISSION_DENIED, str(error)[:1500])
+    except StorageError as error:
+        context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error)[:1500])
 
 
 class OperatorApi(OperatorServicer):
@@ -42,14 +44,23 @@ class OperatorApi(OperatorServicer):
 
     def Hello(self, request: pb.HelloRequest, context: grpc.ServicerContext) -> pb.Greeting:
         caller = self._members.caller(context)
-        return pb.Greeting(name=caller.name, role=caller.role, support=self._support)
+        greeting = pb.Greeting(name=caller.name, role=caller.role, support=self._support)
+        if caller.role == "operator":
+            for name, expires in self._members.expiries().items():
+                greeting.certificates_expire[name] = int(expires.timestamp())
+        return greeting
+
+    def Attend(self, request: pb.Presence, context: grpc.ServicerContext) -> pb.Presence:
+        caller = self._members.caller(context, "client", "trustee", "community")
+        self._members.seat(caller.name).attend(context)
+        return pb.Presence()
 
     def Submit(self, request: pb.Submission, context: grpc.ServicerContext) -> pb.JobStatus:
         with self._for_operator(context):
             require_protocol(request.protocol, "the operator", "this service")
             if not request.token:
                 raise InputError("A submission needs a token.")
-            return self._queue.status(self._queue.submit(self._admit(request.job), request.token))
+            return self._queue.submit(self._admit(request.job), request.token)
 
     def List(self, request: pb.ListRequest, context: grpc.ServicerContext) -> pb.JobList:
         with self._for_operator(context):

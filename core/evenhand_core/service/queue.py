@@ -1,19 +1,25 @@
 """A hub's jobs and their results, in SQLite. Jobs run one at a time, oldest first."""
 
+import math
 import secrets
 import threading
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
-from evenhand_core.errors import EvenhandError, InputError, RefusedError, StoppedError
+from evenhand_core.errors import EvenhandError, InputError, RefusedError, StoppedError, StorageError
 from evenhand_core.service.format1 import migrate_queue
 from evenhand_core.service.logs import log
+from evenhand_core.service.pauses import FAULT_SECONDS, RETRY_SECONDS, SUBMIT_AGAIN
 from evenhand_core.service.state import Database
 from evenhand_proto.v1.operator_pb2 import Job, JobStatus
 
+T = TypeVar("T")
 MAX_QUEUED_JOBS = 100
 OPEN = (JobStatus.QUEUED, JobStatus.RUNNING)
 ENDED = (JobStatus.DONE, JobStatus.FAILED, JobStatus.CANCELLED)
+_STATUS = "id, state, exit_code, message"
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS jobs (
     id TEXT PRIMARY KEY, job BLOB, state INTEGER, exit_code INTEGER, message TEXT
@@ -30,8 +36,9 @@ class JobQueue:
         self._database = Database(state / "jobs.sqlite", _SCHEMA, [migrate_queue])
         self._changed = threading.Condition()
         self._progress: dict[str, JobStatus] = {}
+        self._fault = ""
 
-    def submit(self, job: Job, token: str) -> str:
+    def submit(self, job: Job, token: str) -> JobStatus:
         """Queue a job. A repeated token, or a job equal to an unfinished one, joins or resumes that one."""
         content = job.SerializeToString(deterministic=True)
         with self._changed, self._database.transaction() as database:
@@ -50,9 +57,14 @@ class JobQueue:
                 database.execute(
                     "REPLACE INTO jobs VALUES (?, ?, ?, 0, '')", (job_id, content, JobStatus.QUEUED)
                 )
-            database.execute("INSERT OR IGNORE INTO submissions VALUES (?, ?)", (token, job_id))
+            is_new = database.execute(
+                "INSERT OR IGNORE INTO submissions VALUES (?, ?)", (token, job_id)
+            ).rowcount
             self._changed.notify_all()
-        return str(job_id)
+        status = self.status(job_id)
+        if earlier and is_new:
+            status.found = state
+        return status
 
     def take(self) -> tuple[str, Job]:
         """Wait for the next job. One that was running when the process died comes first."""
@@ -62,13 +74,13 @@ class JobQueue:
             self._move(job_id, OPEN, JobStatus.RUNNING)
         return job_id, Job.FromString(content)
 
-    def finish(self, job_id: str, files: Mapping[str, bytes]) -> None:
+    def finish(self, job_id: str, files: Mapping[str, bytes], remark: str = "") -> None:
         with self._changed:
             with self._database.transaction() as database:
                 database.executemany(
                     "REPLACE INTO files VALUES (?, ?, ?)", [(job_id, *file) for file in files.items()]
                 )
-            self._move(job_id, OPEN, JobStatus.DONE)
+            self._move(job_id, OPEN, JobStatus.DONE, 0, remark)
 
     def fail(self, job_id: str, error: EvenhandError) -> None:
         state = JobStatus.STOPPED if isinstance(error, StoppedError) else JobStatus.FAILED
@@ -85,15 +97,27 @@ class JobQueue:
             self._progress = {job_id: progress}
             self._changed.notify_all()
 
+    def outlast_faults(self, action: Callable[[], T], seconds: float = FAULT_SECONDS) -> T:
+        """Repeat `action` while the hub's storage is at fault, for up to `seconds`. Open jobs show why."""
+        since = math.inf
+        try:
+            while True:
+                try:
+                    return action()
+                except StorageError as fault:
+                    since = min(since, time.monotonic())
+                    if time.monotonic() - since >= seconds:
+                        raise StorageError(f"{fault} {SUBMIT_AGAIN}") from None
+                    self._show_fault(f"Paused: {fault}")
+                    time.sleep(RETRY_SECONDS)
+        finally:
+            self._show_fault("")
+
     def status(self, job_id: str) -> JobStatus:
-        rows = self._database.run("SELECT state, exit_code, message FROM jobs WHERE id = ?", job_id)
+        rows = self._database.run(f"SELECT {_STATUS} FROM jobs WHERE id = ?", job_id)
         if not rows:
             raise InputError(f"There is no job {job_id[:40]!r}. `evenhand status` lists the jobs.")
-        [(state, exit_code, message)] = rows
-        status = JobStatus(id=job_id, state=state, exit_code=exit_code, message=message)
-        if state == JobStatus.RUNNING:
-            status.MergeFrom(self._progress.get(job_id, JobStatus()))
-        return status
+        return self._status_of(*rows[0])
 
     def has_ended(self, job_id: str) -> bool:
         """Whether the job can never run again, which is also true of one that the queue does not know."""
@@ -106,14 +130,31 @@ class JobQueue:
         return self.status(seen.id)
 
     def latest(self, most: int) -> list[JobStatus]:
-        rows = self._database.run("SELECT id FROM jobs ORDER BY rowid DESC LIMIT ?", most)
-        return [self.status(job_id) for (job_id,) in reversed(rows)]
+        rows = self._database.run(f"SELECT {_STATUS} FROM jobs ORDER BY rowid DESC LIMIT ?", most)
+        return [self._status_of(*row) for row in reversed(rows)]
 
     def files(self, job_id: str) -> list[tuple[str, bytes]]:
         state = self.status(job_id).state
         if state != JobStatus.DONE:
             raise InputError(f"{job_id} has no result: it is {JobStatus.State.Name(state).lower()}.")
         return self._database.run("SELECT name, content FROM files WHERE id = ?", job_id)
+
+    def _status_of(
+        self, job_id: str, state: JobStatus.State.ValueType, exit_code: int, message: str
+    ) -> JobStatus:
+        status = JobStatus(id=job_id, state=state, exit_code=exit_code, message=message)
+        if state == JobStatus.RUNNING:
+            status.MergeFrom(self._progress.get(job_id, JobStatus()))
+        if state in OPEN and self._fault:
+            status.message = self._fault
+        return status
+
+    def _show_fault(self, fault: str) -> None:
+        if fault != self._fault:
+            log("paused" if fault else "no longer paused", cause=fault or self._fault)
+            with self._changed:
+                self._fault = fault
+                self._changed.notify_all()
 
     def _move(
         self,

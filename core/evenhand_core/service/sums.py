@@ -1,10 +1,13 @@
 """The dialling end of secure sums, for sites and the trustee."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from evenhand_core.errors import CannotResumeError, StorageError
 from evenhand_core.service.link import CALL_SECONDS, Link
 from evenhand_core.service.logs import log, shareable
+from evenhand_core.service.pauses import RETRY_SECONDS
 from evenhand_core.service.versions import support_for
 from evenhand_proto.v1 import sums_pb2 as pb
 from evenhand_proto.v1.sums_pb2_grpc import SumsStub
@@ -33,7 +36,7 @@ def parts(step: pb.StepId, words: memoryview, envelope: pb.Envelope | None = Non
 class SumsLink:
     def __init__(self, link: Link, features: Iterable[str] = ()) -> None:
         self._poll = pb.Poll(support=support_for(features))
-        self._link, self._stub = link, SumsStub(link.channel)
+        self._link, self._declined = link, pb.Refusal()
 
     def next_step(self, runs: Iterable[str] = ()) -> pb.Step:
         """Wait for a question, or for word that some of these runs have ended."""
@@ -50,14 +53,29 @@ class SumsLink:
         self._link.call(lambda: self._stub.SendMaskTotal(parts(step, words), timeout=CALL_SECONDS))
 
     def decline(self, step: pb.StepId, error: Exception) -> None:
+        """Say why the step gets no answer. After a fault that may pass, the next poll brings it again."""
         safe = shareable(error)
-        log("declined", run=step.run, step=step.number, cause=safe)
-        refusal = pb.Refusal(step=step, exit_code=safe.exit_code, message=str(safe))
+        refusal = pb.Refusal(
+            step=step,
+            exit_code=safe.exit_code,
+            message=str(safe),
+            may_pass=isinstance(error, StorageError),
+            cannot_resume=isinstance(error, CannotResumeError),
+        )
+        if not (refusal.may_pass and refusal == self._declined):
+            log("paused" if refusal.may_pass else "declined", run=step.run, step=step.number, cause=safe)
+        self._declined = refusal
         self._link.call(lambda: self._stub.Decline(refusal, timeout=CALL_SECONDS))
+        if refusal.may_pass:
+            time.sleep(RETRY_SECONDS)
 
     def report_lacking_consent(self, step: pb.StepId) -> None:
         refusal = pb.Refusal(step=step, lacks_consent=True)
         self._link.call(lambda: self._stub.Decline(refusal, timeout=CALL_SECONDS))
+
+    @property
+    def _stub(self) -> SumsStub:
+        return self._link.stub(SumsStub)
 
     def _await(self, poll: Callable[[], Iterable[T]]) -> T:
         while not (work := self._link.call(lambda: list(poll()))):

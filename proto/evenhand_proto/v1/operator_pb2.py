@@ -26,33 +26,39 @@ from evenhand_proto.v1 import documents_pb2 as evenhand__proto_dot_v1_dot_docume
 from evenhand_proto.v1 import training_pb2 as evenhand__proto_dot_v1_dot_training__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/operator.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\x1a evenhand_proto/v1/training.proto\"\x8a\x01\n\x03Job\x12&\n\x05train\x18\x04 \x01(\x0b\x32\x15.evenhand.v1.DocumentH\x00\x12&\n\x05\x61udit\x18\x05 \x01(\x0b\x32\x15.evenhand.v1.AuditJobH\x00\x12%\n\x04plan\x18\x06 \x01(\x0b\x32\x15.evenhand.v1.DocumentH\x00\x42\x06\n\x04kindJ\x04\x08\x01\x10\x04\"L\n\nSubmission\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.evenhand.v1.Job\x12\r\n\x05token\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x03 \x01(\r\"\xb8\x02\n\tJobStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12+\n\x05state\x18\x02 \x01(\x0e\x32\x1c.evenhand.v1.JobStatus.State\x12\x10\n\x08progress\x18\x03 \x01(\t\x12\x10\n\x08\x66raction\x18\x04 \x01(\x01\x12\x13\n\x0bwaiting_for\x18\x05 \x03(\t\x12\x11\n\texit_code\x18\x06 \x01(\r\x12\x0f\n\x07message\x18\x07 \x01(\t\x12\x1b\n\x13waiting_for_consent\x18\x08 \x03(\t\x12\x17\n\x0f\x63onsent_command\x18\t \x01(\t\"_\n\x05State\x12\x0b\n\x07UNKNOWN\x10\x00\x12\n\n\x06QUEUED\x10\x01\x12\x0b\n\x07RUNNING\x10\x02\x12\x0b\n\x07STOPPED\x10\x03\x12\x08\n\x04\x44ONE\x10\x04\x12\n\n\x06\x46\x41ILED\x10\x05\x12\r\n\tCANCELLED\x10\x06\"\x0e\n\x0cHelloRequest\"M\n\x08Greeting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12%\n\x07support\x18\x03 \x01(\x0b\x32\x14.evenhand.v1.Support\"\r\n\x0bListRequest\"/\n\x07JobList\x12$\n\x04jobs\x18\x01 \x03(\x0b\x32\x16.evenhand.v1.JobStatus\"\x13\n\x05JobId\x12\n\n\x02id\x18\x01 \x01(\t\")\n\x08\x46ilePart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x32\xe0\x02\n\x08Operator\x12\x39\n\x05Hello\x12\x19.evenhand.v1.HelloRequest\x1a\x15.evenhand.v1.Greeting\x12\x39\n\x06Submit\x12\x17.evenhand.v1.Submission\x1a\x16.evenhand.v1.JobStatus\x12\x36\n\x04List\x12\x18.evenhand.v1.ListRequest\x1a\x14.evenhand.v1.JobList\x12\x37\n\x05Watch\x12\x16.evenhand.v1.JobStatus\x1a\x16.evenhand.v1.JobStatus\x12\x34\n\x06\x43\x61ncel\x12\x12.evenhand.v1.JobId\x1a\x16.evenhand.v1.JobStatus\x12\x37\n\x08\x44ownload\x12\x12.evenhand.v1.JobId\x1a\x15.evenhand.v1.FilePart0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/operator.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\x1a evenhand_proto/v1/training.proto\"\x8a\x01\n\x03Job\x12&\n\x05train\x18\x04 \x01(\x0b\x32\x15.evenhand.v1.DocumentH\x00\x12&\n\x05\x61udit\x18\x05 \x01(\x0b\x32\x15.evenhand.v1.AuditJobH\x00\x12%\n\x04plan\x18\x06 \x01(\x0b\x32\x15.evenhand.v1.DocumentH\x00\x42\x06\n\x04kindJ\x04\x08\x01\x10\x04\"L\n\nSubmission\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.evenhand.v1.Job\x12\r\n\x05token\x18\x02 \x01(\t\x12\x10\n\x08protocol\x18\x03 \x01(\r\"\xe5\x02\n\tJobStatus\x12\n\n\x02id\x18\x01 \x01(\t\x12+\n\x05state\x18\x02 \x01(\x0e\x32\x1c.evenhand.v1.JobStatus.State\x12\x10\n\x08progress\x18\x03 \x01(\t\x12\x10\n\x08\x66raction\x18\x04 \x01(\x01\x12\x13\n\x0bwaiting_for\x18\x05 \x03(\t\x12\x11\n\texit_code\x18\x06 \x01(\r\x12\x0f\n\x07message\x18\x07 \x01(\t\x12\x1b\n\x13waiting_for_consent\x18\x08 \x03(\t\x12\x17\n\x0f\x63onsent_command\x18\t \x01(\t\x12+\n\x05\x66ound\x18\n \x01(\x0e\x32\x1c.evenhand.v1.JobStatus.State\"_\n\x05State\x12\x0b\n\x07UNKNOWN\x10\x00\x12\n\n\x06QUEUED\x10\x01\x12\x0b\n\x07RUNNING\x10\x02\x12\x0b\n\x07STOPPED\x10\x03\x12\x08\n\x04\x44ONE\x10\x04\x12\n\n\x06\x46\x41ILED\x10\x05\x12\r\n\tCANCELLED\x10\x06\"\x0e\n\x0cHelloRequest\"\xd4\x01\n\x08Greeting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12%\n\x07support\x18\x03 \x01(\x0b\x32\x14.evenhand.v1.Support\x12J\n\x13\x63\x65rtificates_expire\x18\x04 \x03(\x0b\x32-.evenhand.v1.Greeting.CertificatesExpireEntry\x1a\x39\n\x17\x43\x65rtificatesExpireEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\n\n\x08Presence\"\r\n\x0bListRequest\"/\n\x07JobList\x12$\n\x04jobs\x18\x01 \x03(\x0b\x32\x16.evenhand.v1.JobStatus\"\x13\n\x05JobId\x12\n\n\x02id\x18\x01 \x01(\t\")\n\x08\x46ilePart\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x32\x98\x03\n\x08Operator\x12\x39\n\x05Hello\x12\x19.evenhand.v1.HelloRequest\x1a\x15.evenhand.v1.Greeting\x12\x36\n\x06\x41ttend\x12\x15.evenhand.v1.Presence\x1a\x15.evenhand.v1.Presence\x12\x39\n\x06Submit\x12\x17.evenhand.v1.Submission\x1a\x16.evenhand.v1.JobStatus\x12\x36\n\x04List\x12\x18.evenhand.v1.ListRequest\x1a\x14.evenhand.v1.JobList\x12\x37\n\x05Watch\x12\x16.evenhand.v1.JobStatus\x1a\x16.evenhand.v1.JobStatus\x12\x34\n\x06\x43\x61ncel\x12\x12.evenhand.v1.JobId\x1a\x16.evenhand.v1.JobStatus\x12\x37\n\x08\x44ownload\x12\x12.evenhand.v1.JobId\x1a\x15.evenhand.v1.FilePart0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'evenhand_proto.v1.operator_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_GREETING_CERTIFICATESEXPIREENTRY']._loaded_options = None
+  _globals['_GREETING_CERTIFICATESEXPIREENTRY']._serialized_options = b'8\001'
   _globals['_JOB']._serialized_start=119
   _globals['_JOB']._serialized_end=257
   _globals['_SUBMISSION']._serialized_start=259
   _globals['_SUBMISSION']._serialized_end=335
   _globals['_JOBSTATUS']._serialized_start=338
-  _globals['_JOBSTATUS']._serialized_end=650
-  _globals['_JOBSTATUS_STATE']._serialized_start=555
-  _globals['_JOBSTATUS_STATE']._serialized_end=650
-  _globals['_HELLOREQUEST']._serialized_start=652
-  _globals['_HELLOREQUEST']._serialized_end=666
-  _globals['_GREETING']._serialized_start=668
-  _globals['_GREETING']._serialized_end=745
-  _globals['_LISTREQUEST']._serialized_start=747
-  _globals['_LISTREQUEST']._serialized_end=760
-  _globals['_JOBLIST']._serialized_start=762
-  _globals['_JOBLIST']._serialized_end=809
-  _globals['_JOBID']._serialized_start=811
-  _globals['_JOBID']._serialized_end=830
-  _globals['_FILEPART']._serialized_start=832
-  _globals['_FILEPART']._serialized_end=873
-  _globals['_OPERATOR']._serialized_start=876
-  _globals['_OPERATOR']._serialized_end=1228
+  _globals['_JOBSTATUS']._serialized_end=695
+  _globals['_JOBSTATUS_STATE']._serialized_start=600
+  _globals['_JOBSTATUS_STATE']._serialized_end=695
+  _globals['_HELLOREQUEST']._serialized_start=697
+  _globals['_HELLOREQUEST']._serialized_end=711
+  _globals['_GREETING']._serialized_start=714
+  _globals['_GREETING']._serialized_end=926
+  _globals['_GREETING_CERTIFICATESEXPIREENTRY']._serialized_start=869
+  _globals['_GREETING_CERTIFICATESEXPIREENTRY']._serialized_end=926
+  _globals['_PRESENCE']._serialized_start=928
+  _globals['_PRESENCE']._serialized_end=938
+  _globals['_LISTREQUEST']._serialized_start=940
+  _globals['_LISTREQUEST']._serialized_end=953
+  _globals['_JOBLIST']._serialized_start=955
+  _globals['_JOBLIST']._serialized_end=1002
+  _globals['_JOBID']._serialized_start=1004
+  _globals['_JOBID']._serialized_end=1023
+  _globals['_FILEPART']._serialized_start=1025
+  _globals['_FILEPART']._serialized_end=1066
+  _globals['_OPERATOR']._serialized_start=1069
+  _globals['_OPERATOR']._serialized_end=1477
 # @@protoc_insertion_point(module_scope)

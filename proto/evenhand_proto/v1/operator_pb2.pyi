@@ -120,13 +120,17 @@ class JobStatus(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     WAITING_FOR_CONSENT_FIELD_NUMBER: _builtins.int
     CONSENT_COMMAND_FIELD_NUMBER: _builtins.int
+    FOUND_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: Global___JobStatus.State.ValueType
     progress: _builtins.str
     fraction: _builtins.float
     exit_code: _builtins.int
     message: _builtins.str
+    """Why the job ended or is paused, or what is left to do for one that is done."""
     consent_command: _builtins.str
+    found: Global___JobStatus.State.ValueType
+    """Only in the answer to Submit: the state of the equal job that was found, if any."""
     @_builtins.property
     def waiting_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -145,10 +149,11 @@ class JobStatus(_message.Message):
         message: _builtins.str = ...,
         waiting_for_consent: _abc.Iterable[_builtins.str] | None = ...,
         consent_command: _builtins.str = ...,
+        found: Global___JobStatus.State.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["consent_command", b"consent_command", "exit_code", b"exit_code", "fraction", b"fraction", "id", b"id", "message", b"message", "progress", b"progress", "state", b"state", "waiting_for", b"waiting_for", "waiting_for_consent", b"waiting_for_consent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["consent_command", b"consent_command", "exit_code", b"exit_code", "found", b"found", "fraction", b"fraction", "id", b"id", "message", b"message", "progress", b"progress", "state", b"state", "waiting_for", b"waiting_for", "waiting_for_consent", b"waiting_for_consent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -173,27 +178,68 @@ Global___HelloRequest: _TypeAlias = HelloRequest  # noqa: Y015
 class Greeting(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class CertificatesExpireEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
     SUPPORT_FIELD_NUMBER: _builtins.int
+    CERTIFICATES_EXPIRE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     role: _builtins.str
     @_builtins.property
     def support(self) -> _documents_pb2.Support: ...
+    @_builtins.property
+    def certificates_expire(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """For an operator: when the certificates of the hub and of its callers expire, in seconds since 1970."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         role: _builtins.str = ...,
         support: _documents_pb2.Support | None = ...,
+        certificates_expire: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["support", b"support"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "role", b"role", "support", b"support"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates_expire", b"certificates_expire", "name", b"name", "role", b"role", "support", b"support"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Greeting: _TypeAlias = Greeting  # noqa: Y015
+
+@_typing.final
+class Presence(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Presence: _TypeAlias = Presence  # noqa: Y015
 
 @_typing.final
 class ListRequest(_message.Message):

@@ -40,6 +40,11 @@ class OperatorStub:
                 request_serializer=evenhand__proto_dot_v1_dot_operator__pb2.HelloRequest.SerializeToString,
                 response_deserializer=evenhand__proto_dot_v1_dot_operator__pb2.Greeting.FromString,
                 _registered_method=True)
+        self.Attend = channel.unary_unary(
+                '/evenhand.v1.Operator/Attend',
+                request_serializer=evenhand__proto_dot_v1_dot_operator__pb2.Presence.SerializeToString,
+                response_deserializer=evenhand__proto_dot_v1_dot_operator__pb2.Presence.FromString,
+                _registered_method=True)
         self.Submit = channel.unary_unary(
                 '/evenhand.v1.Operator/Submit',
                 request_serializer=evenhand__proto_dot_v1_dot_operator__pb2.Submission.SerializeToString,
@@ -72,14 +77,22 @@ class OperatorServicer:
     """
 
     def Hello(self, request, context):
-        """Open to any member, to test its connection and certificate. The rest need the operator role.
+        """Open to any member, to test its connection and certificate.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Attend(self, request, context):
+        """A service keeps this call open while it lives, so that a second process with its kit can be refused.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def Submit(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """The rest need the operator role.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -116,6 +129,11 @@ def add_OperatorServicer_to_server(servicer, server):
                     servicer.Hello,
                     request_deserializer=evenhand__proto_dot_v1_dot_operator__pb2.HelloRequest.FromString,
                     response_serializer=evenhand__proto_dot_v1_dot_operator__pb2.Greeting.SerializeToString,
+            ),
+            'Attend': grpc.unary_unary_rpc_method_handler(
+                    servicer.Attend,
+                    request_deserializer=evenhand__proto_dot_v1_dot_operator__pb2.Presence.FromString,
+                    response_serializer=evenhand__proto_dot_v1_dot_operator__pb2.Presence.SerializeToString,
             ),
             'Submit': grpc.unary_unary_rpc_method_handler(
                     servicer.Submit,
@@ -171,6 +189,33 @@ class Operator:
             '/evenhand.v1.Operator/Hello',
             evenhand__proto_dot_v1_dot_operator__pb2.HelloRequest.SerializeToString,
             evenhand__proto_dot_v1_dot_operator__pb2.Greeting.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Attend(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/evenhand.v1.Operator/Attend',
+            evenhand__proto_dot_v1_dot_operator__pb2.Presence.SerializeToString,
+            evenhand__proto_dot_v1_dot_operator__pb2.Presence.FromString,
             options,
             channel_credentials,
             insecure,

@@ -34,8 +34,11 @@ class OperatorStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> OperatorAsyncStub: ...
     Hello: _grpc.UnaryUnaryMultiCallable[_operator_pb2.HelloRequest, _operator_pb2.Greeting]
-    """Open to any member, to test its connection and certificate. The rest need the operator role."""
+    """Open to any member, to test its connection and certificate."""
+    Attend: _grpc.UnaryUnaryMultiCallable[_operator_pb2.Presence, _operator_pb2.Presence]
+    """A service keeps this call open while it lives, so that a second process with its kit can be refused."""
     Submit: _grpc.UnaryUnaryMultiCallable[_operator_pb2.Submission, _operator_pb2.JobStatus]
+    """The rest need the operator role."""
     List: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListRequest, _operator_pb2.JobList]
     Watch: _grpc.UnaryUnaryMultiCallable[_operator_pb2.JobStatus, _operator_pb2.JobStatus]
     """Answers once the job's status differs from the one given, or after some seconds."""
@@ -48,8 +51,11 @@ class OperatorAsyncStub(OperatorStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Hello: _aio.UnaryUnaryMultiCallable[_operator_pb2.HelloRequest, _operator_pb2.Greeting]  # type: ignore[assignment]
-    """Open to any member, to test its connection and certificate. The rest need the operator role."""
+    """Open to any member, to test its connection and certificate."""
+    Attend: _aio.UnaryUnaryMultiCallable[_operator_pb2.Presence, _operator_pb2.Presence]  # type: ignore[assignment]
+    """A service keeps this call open while it lives, so that a second process with its kit can be refused."""
     Submit: _aio.UnaryUnaryMultiCallable[_operator_pb2.Submission, _operator_pb2.JobStatus]  # type: ignore[assignment]
+    """The rest need the operator role."""
     List: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListRequest, _operator_pb2.JobList]  # type: ignore[assignment]
     Watch: _aio.UnaryUnaryMultiCallable[_operator_pb2.JobStatus, _operator_pb2.JobStatus]  # type: ignore[assignment]
     """Answers once the job's status differs from the one given, or after some seconds."""
@@ -65,14 +71,23 @@ class OperatorServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.HelloRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.Greeting, _abc.Awaitable[_operator_pb2.Greeting]]:
-        """Open to any member, to test its connection and certificate. The rest need the operator role."""
+        """Open to any member, to test its connection and certificate."""
+
+    @_abc_1.abstractmethod
+    def Attend(
+        self,
+        request: _operator_pb2.Presence,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.Presence, _abc.Awaitable[_operator_pb2.Presence]]:
+        """A service keeps this call open while it lives, so that a second process with its kit can be refused."""
 
     @_abc_1.abstractmethod
     def Submit(
         self,
         request: _operator_pb2.Submission,
         context: _ServicerContext,
-    ) -> _typing.Union[_operator_pb2.JobStatus, _abc.Awaitable[_operator_pb2.JobStatus]]: ...
+    ) -> _typing.Union[_operator_pb2.JobStatus, _abc.Awaitable[_operator_pb2.JobStatus]]:
+        """The rest need the operator role."""
 
     @_abc_1.abstractmethod
     def List(

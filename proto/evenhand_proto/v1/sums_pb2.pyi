@@ -257,11 +257,17 @@ class Refusal(_message.Message):
     EXIT_CODE_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     LACKS_CONSENT_FIELD_NUMBER: _builtins.int
+    MAY_PASS_FIELD_NUMBER: _builtins.int
+    CANNOT_RESUME_FIELD_NUMBER: _builtins.int
     exit_code: _builtins.int
     message: _builtins.str
     """Never quotes a record."""
     lacks_consent: _builtins.bool
     """The site's owner has not consented yet, so the step stays open for it."""
+    may_pass: _builtins.bool
+    """The caller's disk or file is at fault. It will try again, so the step stays open for a while."""
+    cannot_resume: _builtins.bool
+    """The caller's record of this run differs from the coordinator's, so the job needs a new run."""
     @_builtins.property
     def step(self) -> Global___StepId: ...
     def __init__(
@@ -271,10 +277,12 @@ class Refusal(_message.Message):
         exit_code: _builtins.int = ...,
         message: _builtins.str = ...,
         lacks_consent: _builtins.bool = ...,
+        may_pass: _builtins.bool = ...,
+        cannot_resume: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exit_code", b"exit_code", "lacks_consent", b"lacks_consent", "message", b"message", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cannot_resume", b"cannot_resume", "exit_code", b"exit_code", "lacks_consent", b"lacks_consent", "may_pass", b"may_pass", "message", b"message", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

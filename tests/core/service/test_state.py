@@ -1,9 +1,11 @@
 """A database's formats, its migrations, and what it forgets."""
 
+import shutil
+
 import pytest
 
-from evenhand_core.errors import InputError
-from evenhand_core.service.state import Database
+from evenhand_core.errors import InputError, StorageError
+from evenhand_core.service.state import Database, exclusive
 
 FIRST, THIRD = "CREATE TABLE pets (name TEXT)", "CREATE TABLE animals (name TEXT, legs INTEGER DEFAULT 4)"
 
@@ -56,12 +58,41 @@ def test_a_later_format_is_refused(path):
 def test_an_erased_row_is_in_no_file(path):
     database = Database(path, FIRST)
     database.run("INSERT INTO pets VALUES (?)", "Whiskers" * 2000)
-    database.erase("DELETE FROM pets WHERE name != 'Rex'")
+    database.run("DELETE FROM pets WHERE name != 'Rex'")
     stored = b"".join(file.read_bytes() for file in path.parent.iterdir())
     assert b"Rex" in stored and b"Whiskers" not in stored
 
 
-def test_a_file_that_another_process_has_just_created_is_opened(path, monkeypatch):
-    formats = iter([0, 1])
-    monkeypatch.setattr(Database, "_format", lambda self: next(formats))
-    assert Database(path, FIRST).run("SELECT * FROM pets") == [("Rex",)]
+def test_the_file_alone_holds_every_row(path, tmp_path):
+    database = Database(path, FIRST)
+    database.run("INSERT INTO pets VALUES ('Tom')")
+    copy = shutil.copy(path, tmp_path / "copy")
+    assert Database(copy, FIRST).run("SELECT * FROM pets") == [("Rex",), ("Tom",)]
+
+
+DAMAGE = {
+    "emptied": lambda content: b"",
+    "cut short": lambda content: content[:4096],
+    "overwritten": lambda content: b"x" * len(content),
+    "a page zeroed": lambda content: content[:4096] + bytes(len(content) - 4096),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_is_named_and_left_alone_and_works_once_restored(path, damage):
+    database, sound = Database(path, FIRST), path.read_bytes()
+    path.write_bytes(DAMAGE[damage](sound))
+    for use in (lambda: Database(path, FIRST), lambda: database.run("INSERT INTO pets VALUES ('Tom')")):
+        with pytest.raises(StorageError, match=f"{path} is damaged"):
+            use()
+    assert path.read_bytes() == DAMAGE[damage](sound)
+    path.write_bytes(sound)
+    assert database.run("SELECT * FROM pets") == [("Rex",)]
+
+
+def test_a_folder_that_cannot_be_made_is_named(path):
+    with (
+        pytest.raises(StorageError, match=f"Cannot write in {path}/state: Not a directory"),
+        exclusive(path / "state"),
+    ):
+        pass
