@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evenhand.training.split import deal
-from evenhand_client.site.records import Records
+from evenhand_client.site.auditing import audit_counts
 from evenhand_core.errors import InputError
 from evenhand_core.training.metrics import measure
 from evenhand_core.training.questions.base import combined
@@ -53,12 +53,12 @@ def run_cell(folder: Path, cell: Cell) -> dict:
     result, job, tests = run.result, run.result.job, table.take(test)
     # FACE matches within a site, so where sites differ by an attribute, so must the test rows.
     places = deal(tests, by=data_set.by, at=data_set.at) if cell.split == "Attr3C" else deal(tests, sites=1)
-    records = [Records(tests.take(rows), job) for rows in places.values()]
+    parts_of_test = [tests.take(rows) for rows in places.values()]
 
     # A method that misses the limit is shown by its useful model of least gap.
     kept = result.nearest
     model = run.model(kept.id)
-    tally = combined(lambda *parts: sum(parts), *(place.audit(model) for place in records)).tally
+    tally = combined(lambda *parts: sum(parts), *(audit_counts(part, model) for part in parts_of_test)).tally
     figures, (rates, _) = measure(job, tally), rates_of(job, tally)
     selected = [group.selection_rate for group in figures.groups]
     return {

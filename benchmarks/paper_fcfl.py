@@ -9,9 +9,9 @@ from scipy.special import softmax
 from evenhand_core.training.basis import PiecewiseLinearBasis
 from evenhand_core.training.descent import cross_entropy_gradient
 from evenhand_core.training.family import sigmoid
+from evenhand_core.training.schedule import ROUNDS
 from evenhand_server.training.front import Outcome
 from evenhand_server.training.measuring import Origin, measure_models
-from evenhand_server.training.schedule import ROUNDS
 
 STEPS_PER_ROUND, BATCH, RATES = 15, 512, (0.5, 0.15)
 
@@ -58,7 +58,7 @@ def fcfl(setup):
     """The budget on each site's gap is 0.03, about the noise of a gap on one batch."""
     halves = [[site.encoded.halves[half] for site in setup.federation.sites] for half in (0, 1)]
     gains, random = setup.problem.gains(setup.problem.no_multipliers), np.random.default_rng(setup.job.seed)
-    basis = PiecewiseLinearBasis.centred_on(setup.encoding, setup.numeric_usage)
+    basis = PiecewiseLinearBasis.centred_on(setup.encoding, setup.usage)
     lines, outcome = np.stack([setup.initial()] * len(RATES)), Outcome()
     for number in range(1, ROUNDS + 1):
         for _, (half, parts) in product(range(STEPS_PER_ROUND), enumerate(halves)):

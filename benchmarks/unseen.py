@@ -17,8 +17,8 @@ os.environ.update(ONE_THREAD)
 import numpy as np
 import pandas as pd
 
-from evenhand_client.site.records import Records
-from evenhand_core.training.result import Audit
+from evenhand_client.site.auditing import audit_counts
+from evenhand_core.training.audit import Audit
 from in_process import SEARCHES, train_in_process
 from measuring import print_markdown
 from pooled_fairlearn import expected_decisions
@@ -41,7 +41,7 @@ def judged(sites, unseen, settings, search="qEHVI"):
     run = train_in_process(sites, settings, SEARCHES[search])
     kept = run.result.nearest
     model = run.model(kept.id)
-    found = Audit.of(model, (), Records(unseen, run.result.job).audit(model)).figures
+    found = Audit.of(model, (), audit_counts(unseen, model)).figures
     return {
         "chosen": run.result.chosen is not None,
         "met": kept.held.verdict == "met",

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from evenhand.drafting.job import job_for
 from evenhand.training.run import Run
 from evenhand_core.tables import read_table
 from evenhand_server.training.census import take_census
 from evenhand_server.training.run import run_method, train
-from in_process import InProcess
+from in_process import InProcess, job_in_process
 from lenders import SETTINGS
 
 
@@ -15,7 +14,7 @@ def federation_of(frame, owners=None, **settings):
     """The federation and its job. Rows go to the sites in turn, unless `owners` gives each row's site."""
     owners = np.arange(len(frame)) % 3 if owners is None else owners
     tables = [read_table(frame[owners == index], name=f"site-{index}") for index in range(3)]
-    job = job_for(tables, SETTINGS | settings, print)
+    job = job_in_process(tables, SETTINGS | settings, print)
     return InProcess(tables, job), job
 
 

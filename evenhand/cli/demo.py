@@ -39,7 +39,7 @@ def demo(
     options = {"label": "income", "positive": ">50K", "sensitive": "sex", "max_gap": 0.005}
     train(sites, out / "run", options=options, read=ReadOptions())
     say("\nUCI's own test file, which no site holds:")
-    audit(out / "run", [test], read=ReadOptions())
+    audit(out / "run", [test], groups={}, read=ReadOptions())
 
     from evenhand.planning.paper import paper_plan
 

@@ -27,7 +27,8 @@ def save_and_show(job_id: str, files: Mapping[str, bytes], out: Path, as_json: b
     elif job_id.startswith("audit"):
         from evenhand.cli.summary import show_audit
         from evenhand_core.files import write_folder
-        from evenhand_core.training.result import RESULT, Audit
+        from evenhand_core.training.audit import Audit
+        from evenhand_core.training.result import RESULT
 
         write_folder(out, files)
         show_audit(Audit.model_validate_json(files[RESULT]), as_json)

@@ -4,9 +4,12 @@ from evenhand.cli.output import print_json, print_table, say
 from evenhand.reports import run_words, wording
 from evenhand.training.jobfile import describe_left_out
 from evenhand.training.run import REPORT, Run
+from evenhand_core.training import drift
+from evenhand_core.training.audit import Audit, Selection
+from evenhand_core.training.calibration import ScoreFigures
 from evenhand_core.training.limit import Interval, Limit
 from evenhand_core.training.metrics import Confusion, Figures
-from evenhand_core.training.result import Audit, KeptModel, RunResult
+from evenhand_core.training.result import KeptModel, RunResult
 
 
 def show_run(run: Run, as_json: bool) -> None:
@@ -16,6 +19,8 @@ def show_run(run: Run, as_json: bool) -> None:
         print_json(result.model_dump(mode="json"))
     else:
         say(f"{job.method} for {job.notion}: {len(job.sites)} sites, {result.rows.labelled:,} rows.")
+        if job.epsilon:
+            say(run_words.privacy(job))
         if job.left_out:
             say(f"Not inputs: {describe_left_out(job.left_out)}.")
         if job.stand_ins:
@@ -25,11 +30,13 @@ def show_run(run: Run, as_json: bool) -> None:
         print_table(headers, [_line(result, it) for it in result.models])
         if chosen := result.kept(result.chosen):
             say(f"\nChosen: {chosen.id}")
-            _show_figures(chosen.held, Limit.of(job))
+            _show_figures(chosen.held, chosen.scores, Limit.of(job))
         for note in result.notes:
             say(f"Note: {note}")
         if run.folder:
             say(f"\nSaved in {run.folder}. Open {run.folder / REPORT} for the report.")
+        if run.site_pages:
+            say(f"Each site's own page, which is not for sharing, is in {run.site_pages}.")
     run.require_chosen()
 
 
@@ -37,13 +44,59 @@ def show_audit(audit: Audit, as_json: bool) -> None:
     if as_json:
         print_json(audit.model_dump(mode="json"))
         return
-    say(
-        f"Model {audit.model} on {audit.figures.rows:,} rows of {', '.join(audit.sites)}, for {audit.notion}:"
-    )
-    _show_figures(audit.figures, audit.limit)
-    if audit.rows_without_label != 0:
+    selection, figures, where = audit.selection, audit.figures, ", ".join(audit.sites)
+    has_more_rows = selection and (figures is None or selection.rows > figures.rows)
+    if selection and has_more_rows:
+        say(f"Model {audit.model} on all {selection.rows:,} rows of {where}, labelled or not:")
+        _show_selection(audit, selection)
+    if figures:
+        rows = f"{figures.rows:,}{' labelled' if has_more_rows else ''} rows"
+        say(f"Model {audit.model} on {rows} of {where}, for {audit.notion}:")
+        is_judged = not (has_more_rows and audit.notion == "demographic-parity")
+        _show_figures(figures, audit.scores, audit.limit if is_judged else None)
+    if audit.rows_without_label != 0 and not has_more_rows:
         unlabelled = "A few" if audit.rows_without_label is None else f"{audit.rows_without_label:,}"
         say(f"{unlabelled} rows have no label and were left out.")
+    _show_drift(audit)
+
+
+def _show_selection(audit: Audit, selection: Selection) -> None:
+    say(f"  Gap in selection rates {_figure(selection.gap, selection.gap_interval)}")
+    say(f"  Ratio {_figure(selection.ratio, selection.ratio_interval, digits=2)}")
+    if audit.notion == "demographic-parity":
+        say(
+            f"  {audit.limit.in_words(audit.verdict, selection.gap_interval, selection.ratio_interval, None)}"
+        )
+    elif audit.figures is None:
+        say(f"  The limit is on {audit.notion}, which cannot be judged until there are labels.")
+    say()
+    lines = [
+        [
+            it.name,
+            *(
+                "withheld" if figure is None else form(figure)
+                for figure, form in ((it.rows, wording.count), (it.wanted_rate, _figure))
+            ),
+        ]
+        for it in selection.groups
+        if it.rows != 0
+    ]
+    print_table(["Group", "Rows", "Get the wanted outcome"], lines)
+    say()
+
+
+def _show_drift(audit: Audit) -> None:
+    if (found := audit.drift) is None:
+        say(
+            f"\nDrift is not measured. It takes {drift.LEAST_ROWS} rows, "
+            "and a run that recorded how its training rows were spread."
+        )
+        return
+    say("\nDrift from the training rows, as a population stability index (PSI):")
+    indices = [("(score)", found.score), *sorted(found.inputs.items(), key=lambda it: -it[1])]
+    print_table(
+        ["Input", "PSI", "Drift"], [[name, f"{index:.3f}", drift.in_words(index)] for name, index in indices]
+    )
 
 
 def _line(result: RunResult, model: KeptModel) -> list[str]:
@@ -58,11 +111,15 @@ def _line(result: RunResult, model: KeptModel) -> list[str]:
     ]
 
 
-def _show_figures(figures: Figures, limit: Limit) -> None:
+def _show_figures(figures: Figures, scores: ScoreFigures | None, limit: Limit | None) -> None:
+    """Print them, with the verdict on `limit` if it is given."""
     say(f"  Balanced accuracy {_figure(figures.balanced_accuracy, figures.balanced_accuracy_interval)}")
+    if scores:
+        say(f"  AUC {scores.auc:.3f}")
     say(f"  Gap {_figure(figures.gap, figures.gap_interval)}")
     say(f"  Ratio {_figure(figures.ratio, figures.ratio_interval, digits=2)}")
-    for sentence in filter(None, [figures.verdict_in_words(limit), run_words.widest(figures)]):
+    verdict = "" if limit is None else figures.verdict_in_words(limit)
+    for sentence in filter(None, [verdict, run_words.widest(figures), run_words.calibration(scores)]):
         say(f"  {sentence}")
     say()
     print_table(

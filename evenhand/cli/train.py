@@ -59,7 +59,8 @@ def train(
     require_free(out)
     with training_launcher() as launcher:
         from evenhand.cli.summary import show_run
-        from evenhand.training.local import LocalSites, prepare_job, train_locally
+        from evenhand.training.local import prepare_job, train_locally
+        from evenhand.training.sites import LocalSites
         from evenhand_core.documents import read_toml
 
         settings = (read_toml(job) if job else {}) | options

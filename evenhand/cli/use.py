@@ -1,18 +1,19 @@
 """Commands that use a finished run."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evenhand.cli.options import Reading
+from evenhand.cli.options import OptionsOf, Reading
 from evenhand.cli.output import Json, print_json, progress, say, warn
 from evenhand.cli.train import AllowTwo, Policies, policy_files
+from evenhand.training.groups import OtherGroups
 from evenhand_core.errors import InputError, NoFairModelError
 
 if TYPE_CHECKING:
+    from evenhand_core.training.audit import Audit
     from evenhand_core.training.model import Model
-    from evenhand_core.training.result import Audit
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 ModelId = Annotated[
@@ -32,15 +33,20 @@ def predict(
     copy_column: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Copy this to the output. Repeatable.")
     ] = None,
+    reasons: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Give a scorecard's N main reasons for each unwanted decision."),
+    ] = None,
     allow_shift: AllowShift = False,
     read: Reading,
     as_json: Json = False,
 ) -> None:
-    """Write a prediction (0 or 1) and a score for each row. The score ranks rows; it is not a probability.
+    """Write a prediction (0 or 1), a score and the probability of the positive outcome for each row.
 
     \b
-    Example:
+    Examples:
       evenhand predict run applicants.csv --copy-column id --out decisions.csv
+      evenhand predict run applicants.csv --reasons 4 --out decisions.csv
     """
     from evenhand.training.predict import predict_file
     from evenhand.training.run import Run
@@ -48,7 +54,7 @@ def predict(
 
     require_free(out, is_file=True)
     chosen = Run.load(run).model(model)
-    done = predict_file(chosen, data, out, read, copy_column or (), allow_shift=allow_shift)
+    done = predict_file(chosen, data, out, read, copy_column or (), reasons=reasons, allow_shift=allow_shift)
     for warning in done.warnings:
         warn(warning)
     if as_json:
@@ -61,11 +67,12 @@ def audit(
     run: RunFolder,
     data: Annotated[
         list[Path] | None,
-        typer.Argument(help="A labelled table, or one for each site to audit without pooling."),
+        typer.Argument(help="A table, or one for each site to audit without pooling."),
     ] = None,
     *,
     model: ModelId = None,
     notion: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the run's notion]")] = None,
+    groups: Annotated[dict[str, Any], OptionsOf((OtherGroups,))],
     kit: Annotated[
         Path | None, typer.Option(metavar="DIR", help="An operator's kit, to audit on a running federation.")
     ] = None,
@@ -78,16 +85,17 @@ def audit(
     read: Reading,
     as_json: Json = False,
 ) -> None:
-    """Measure a model's accuracy and gap on labelled rows, with intervals.
+    """Measure a model's gap and drift on new rows, and its accuracy on those that have labels.
 
     \b
     Examples:
       evenhand audit run test.csv --fail-on-miss
+      evenhand audit run applicants.csv --sensitive race
       evenhand audit run north.csv south.csv east.csv
       evenhand audit run --kit kits/operator
     """
     from evenhand.cli.summary import show_audit
-    from evenhand.training.audit import audit_table, for_audit, shift_review
+    from evenhand.training.audit import audit_table, fitted_to, for_audit, shift_review
     from evenhand.training.run import Run
 
     if bool(data) == bool(kit):
@@ -96,19 +104,21 @@ def audit(
     if policy and len(data or ()) < 2:
         raise InputError("--policy is for an audit on several sites' files.")
     review = shift_review(chosen, warn, allow_shift=allow_shift)
+    other = OtherGroups.checked(groups, "The audit")
     if kit:
-        found = _audit_remotely(chosen, kit, allow_shift)
+        found = _audit_remotely(fitted_to(chosen, other, []), kit, allow_shift)
     elif data and len(data) == 1:
-        found = audit_table(chosen, data[0], read, review)
+        found = audit_table(chosen, data[0], read, other, review)
     else:
-        from evenhand.training.local import LocalSites, audit_locally
+        from evenhand.training.local import audit_locally
         from evenhand.training.preload import training_launcher
+        from evenhand.training.sites import LocalSites
 
         sites = LocalSites.of(data or [], read, allow_two=allow_two_sites).with_policies(policy_files(policy))
         with training_launcher() as launcher:
-            found = audit_locally(launcher, sites, chosen, review)
+            found = audit_locally(launcher, sites, chosen, other, review)
     show_audit(found, as_json)
-    if fail_on_miss and found.figures.verdict == "missed":
+    if fail_on_miss and found.verdict == "missed":
         raise NoFairModelError(f"Model {found.model} misses the limit, {found.limit}, on these rows.")
 
 
@@ -116,7 +126,8 @@ def _audit_remotely(model: "Model", kit: Path, allow_shift: bool) -> "Audit":
     from evenhand.cli.jobs import connect
     from evenhand.training.audit import shifts_at_sites
     from evenhand.training.local import audit_message
-    from evenhand_core.training.result import RESULT, Audit
+    from evenhand_core.training.audit import Audit
+    from evenhand_core.training.result import RESULT
     from evenhand_core.training.shift import shift_error
 
     with connect(kit, "audit", patience=60) as remote, progress() as show:

@@ -122,7 +122,8 @@ def _add(draft: Draft, asked: JobFile, column: Pooled, people: Ints | None) -> N
         )
     elif name not in draft.left_out or asked.keeps(name) or asked.kind_of(name):
         draft.left_out.pop(name, None)
-        found = described(column, people, asked.kind_of(name))
+        is_amount = asked.is_monotone(name) and column.kinds == {"number"}  # Codes have no order.
+        found = described(column, people, asked.kind_of(name) or ("number" if is_amount else None))
         if asked.keeps(name) and found.kind == "category" and not found.categories:
             found = found.model_copy(update={"categories": categories_of(column, people, keep_rare=True)})
             draft.warnings.append(f"The job lists values of {name!r} that only a few people have.")

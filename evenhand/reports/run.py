@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 from markupsafe import Markup
 
 from evenhand.reports import run_words, wording
 from evenhand.reports.charts import Axis, Colour, Point, Series, plot
 from evenhand.reports.page import render
+from evenhand.training.run import Run
 from evenhand_core.training.family import family_of
 from evenhand_core.training.limit import Limit
 from evenhand_core.training.result import KeptModel, RunResult
@@ -16,7 +18,8 @@ _GAP = "Gap between groups, in points"
 _ACCURACY = "Balanced accuracy"
 
 
-def render_run(result: RunResult) -> str:
+def render_run(run: Run, folder: Path) -> str:
+    result = run.result
     first = result.nearest
     return render(
         "run.html",

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evenhand.reports.wording import count, percent, points
+from evenhand_core.training.calibration import ScoreFigures
 from evenhand_core.training.disclosure import MIN_COUNT
-from evenhand_core.training.job import TrainJob
+from evenhand_core.training.job import DELTA, TrainJob
 from evenhand_core.training.limit import Limit
 from evenhand_core.training.metrics import Confusion, Figures
 from evenhand_core.training.notions import RateName, among, compared_rates
@@ -87,6 +88,32 @@ def widest(figures: Figures) -> str:
         f"The gap is in {_RATES[it.rate]}, where “{it.ahead}” gets the wanted outcome "
         f"{percent(it.ahead_gets)} of the time and “{it.behind}” {percent(it.behind_gets)}."
     )
+
+
+def calibration(scores: ScoreFigures | None) -> str:
+    """Say how true the probabilities are overall, and in the group where they are least so."""
+    if scores is None or scores.calibration_error is None:
+        return ""
+    overall = (
+        f"Probabilities are off by {points(scores.calibration_error)} on average, over tenths of the rows."
+    )
+    errors = {
+        it: abs(it.predicted - it.observed)
+        for it in scores.groups
+        if it.predicted is not None and it.observed is not None
+    }
+    if not errors:
+        return overall
+    worst = max(errors, key=lambda it: errors[it])
+    return (
+        f"{overall} By group they are furthest off for “{worst.name}”, where they average "
+        f"{percent(worst.predicted)} and the true share is {percent(worst.observed)}."
+    )
+
+
+def privacy(job: TrainJob) -> str:
+    unit = f"each person, by {job.person}" if job.person else "each row"
+    return f"Differentially private at ε = {job.epsilon:g} and δ = {DELTA:g}, for {unit}."
 
 
 def group_name(group: Confusion) -> str:

@@ -19,8 +19,8 @@ from evenhand_core.tables.text import ReadOptions
 if TYPE_CHECKING:
     from evenhand.remote import Progress
     from evenhand.training.classifier import Classifier
-    from evenhand.training.local import LocalSites
     from evenhand.training.run import Run
+    from evenhand.training.sites import LocalSites
     from evenhand_core.tables import Source
 
 
@@ -82,7 +82,7 @@ def _as_files(
     sites: "Sequence[Source] | Mapping[str, Source]", read: ReadOptions, allow_two: bool
 ) -> Iterator["LocalSites"]:
     """Each site is a process that reads a file, so DataFrames wait in the user's private folder."""
-    from evenhand.training.local import LocalSites
+    from evenhand.training.sites import LocalSites
     from evenhand_core.tables.writing import write_parquet
 
     if isinstance(sites, str) or not isinstance(sites, Sequence | Mapping):

@@ -1,31 +1,40 @@
-"""A model's figures on one labelled table."""
+"""A model's figures on new rows: which groups to compare, and the audit of one table."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from evenhand.drafting.listing import categories_of
+from evenhand.drafting.pooled import Pooled
+from evenhand.training.groups import OtherGroups, sensitive_columns
 from evenhand.training.predict import with_job_markers
-from evenhand_client.site.records import Records
+from evenhand_client.site.auditing import audit_counts
+from evenhand_core.errors import InputError
 from evenhand_core.tables import ReadOptions, Source, Table, read_table
+from evenhand_core.tables.text import loosely
 from evenhand_core.training.absent import with_blank_columns
-from evenhand_core.training.job import TrainJob
+from evenhand_core.training.audit import Audit
+from evenhand_core.training.job import MAX_GROUPS, InputColumn, TrainJob
 from evenhand_core.training.model import Model
-from evenhand_core.training.result import Audit
 from evenhand_core.training.shift import ShiftCheck
 
 
 def for_audit(model: Model, notion: str | None = None) -> Model:
-    """Return the same classifier, to be judged on rows of any time, and under `notion` if one is given."""
+    """Return the same classifier, to be judged exactly on rows of any time, and under `notion` if given."""
     changes = {"notion": notion, "method": "fairtrade"} if notion else {}
-    return _with_settings(model, time=None, holdout_after=None, **changes)
+    exact = {"epsilon": None, "sites_per_person": None, "drafted_privately": False}
+    return _with_settings(model, time=None, holdout_after=None, **exact, **changes)
 
 
-def audit_table(model: Model, data: Source, options: ReadOptions, review: Callable[[Table], None]) -> Audit:
+def audit_table(
+    model: Model, data: Source, options: ReadOptions, groups: OtherGroups, review: Callable[[Table], None]
+) -> Audit:
     """Measure the model on one table. `review` sees it first, and may refuse it."""
-    table = read_table(data, with_job_markers(model, options), expect=required_columns(model))
-    model = fitted_to(model, [table])
-    records = Records(with_blank_columns(table, model.encoding.job.inputs), model.encoding.job)
+    table = read_table(data, with_job_markers(model, options), expect=required_columns(model, groups))
+    model = fitted_to(model, groups, [table])
+    job = model.encoding.job
+    counts = audit_counts(with_blank_columns(table, [job.label, *job.inputs]), model)
     review(table)
-    return Audit.of(model, (table.name,), records.audit(model))
+    return Audit.of(model, (table.name,), counts)
 
 
 def shift_review(model: Model, warn: Callable[[str], None], *, allow_shift: bool) -> Callable[[Table], None]:
@@ -55,17 +64,43 @@ def shifts_at_sites(model: Model, audit: Audit) -> list[str]:
     return found
 
 
-def required_columns(model: Model) -> list[str]:
-    job = model.encoding.job
-    return list(dict.fromkeys([*(name for name in job.roles if name != job.person), *model.required_inputs]))
+def required_columns(model: Model, groups: OtherGroups) -> list[str]:
+    sensitive = groups.columns or [it.name for it in model.encoding.job.sensitive]
+    return list(dict.fromkeys([*sensitive, *model.required_inputs]))
 
 
-def fitted_to(model: Model, tables: Sequence[Table]) -> Model:
-    """Drop the job's person unless every table has that column. New rows often come without it."""
-    person = model.encoding.job.person
-    return (
-        _with_settings(model, person=None) if person and not all(it.has(person) for it in tables) else model
+def fitted_to(model: Model, groups: OtherGroups, tables: Sequence[Table]) -> Model:
+    """Return the model with the groups to compare. `tables` is empty where they are at other sites.
+
+    The job's person is dropped unless every table has that column. New rows often come without it.
+    """
+    job, changes = model.encoding.job, dict[str, object]()
+    if job.person and not all(it.has(job.person) for it in tables):
+        changes["person"] = None
+    if groups.columns:
+        columns = [_listed(name, job, groups, tables) for name in groups.columns]
+        changes |= {
+            "sensitive": sensitive_columns(columns, groups.band, groups.advantaged),
+            "method": "fairtrade",
+        }
+    return _with_settings(model, **changes) if changes else model
+
+
+def _listed(name: str, job: TrainJob, groups: OtherGroups, tables: Sequence[Table]) -> InputColumn:
+    """Return a sensitive column with its values: those given, or the tables', or else the job's."""
+    if name in groups.band:
+        return InputColumn(name=name, kind="number")
+    known = {loosely(it.name): it.categories for it in job.columns}
+    known |= {loosely(it.name): it.values for it in job.sensitive if not it.cuts}
+    given = {loosely(column): values for column, values in groups.values.items()}
+    values = given.get(loosely(name)) or (
+        categories_of(Pooled(name, tables), None) if tables else known.get(loosely(name))
     )
+    if not (values or tables):
+        raise InputError(f"The job lists no values of {name!r}. Name its groups, as in --values {name}=A,B.")
+    if len(values or ()) > MAX_GROUPS and not groups.advantaged:
+        raise InputError(f"{name!r} has over {MAX_GROUPS} values. Cut a number into groups with --band.")
+    return InputColumn(name=name, kind="category", categories=values or ())
 
 
 def _with_settings(model: Model, **settings: object) -> Model:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 import tomli_w
 from pydantic import Field, model_validator
 
-from evenhand.training.bands import Bands, band_names
+from evenhand.training.bands import Bands
+from evenhand.training.groups import sensitive_columns
 from evenhand_core.errors import InputError, suggest
 from evenhand_core.options import Option, comma_separated
 from evenhand_core.tables.text import fold, loosely
@@ -90,12 +91,6 @@ class JobFile(Settings):
         label = named(self.columns, self.label)
         cuts = {named(known, name).name: cuts for name, cuts in self.band.items()}
         sensitive = [named(known, name) for name in [*self.sensitive, *self.band]]
-        sensitive = [
-            InputColumn(name=it.name, kind="number", categories=band_names(cuts[it.name]))
-            if it.name in cuts
-            else it
-            for it in dict.fromkeys(sensitive)
-        ]
         if label.name in (it.name for it in sensitive):
             raise InputError(f"{label.name!r} cannot be both the label and a sensitive column.")
         self._require_drafted_so(known)
@@ -111,14 +106,21 @@ class JobFile(Settings):
         fields |= {
             "left_out": left_out,
             "stand_ins": {it.name: self.stand_ins[it.name] for it in inputs if it.name in self.stand_ins},
-            "sensitive": [group | {"cuts": cuts.get(group["name"], ())} for group in self._groups(sensitive)],
-            "columns": [
-                it if it.kind == "category" else it.model_copy(update={"categories": ()}) for it in inputs
-            ],
+            "sensitive": sensitive_columns(sensitive, cuts, self.advantaged),
+            "increasing": [named(known, it).name for it in self.increasing],
+            "decreasing": [named(known, it).name for it in self.decreasing],
+            "columns": list(map(self._as_input, inputs)),
         }
         if self.max_gap is None and self.min_ratio is None and self.method != "fedavg":
             fields["max_gap"] = DEFAULT_MAX_GAP
         return TrainJob.checked(fields, "The job")
+
+    def _as_input(self, column: InputColumn) -> InputColumn:
+        """Drop what only a label or a group lists, and a monotone column's common values."""
+        if column.kind == "category":
+            return column
+        common_values = () if self.is_monotone(column.name) else column.common_values
+        return column.model_copy(update={"categories": (), "common_values": common_values})
 
     def _require_drafted_so(self, known: Sequence[InputColumn]) -> None:
         """Refuse a setting that the listed columns contradict. Only a new draft can list other values."""
@@ -150,29 +152,6 @@ class JobFile(Settings):
                 "Respell those that mean the same, or name each with --negative or --missing."
             )
         return {"label": label.name, "positive": positive, "negative": negative}
-
-    def _groups(self, sensitive: Sequence[InputColumn]) -> list[dict[str, Any]]:
-        values = [value for column in sensitive for value in column.categories]
-        known = set(map(fold, values))
-        # A comma separates values, unless it is part of one.
-        typed = [part for it in self.advantaged for part in ([it] if fold(it) in known else it.split(","))]
-        for value in typed:
-            if fold(value) not in known:
-                raise InputError(f"No group is called {value!r}. {suggest(value, values)}")
-        for column in sensitive:
-            if len(column.categories) < 2 and not (typed and column.categories):
-                raise InputError(
-                    f"{column.name!r} has only one group with more than a few rows, or none at all."
-                )
-        wanted = set(map(fold, typed))
-        return [
-            {
-                "name": it.name,
-                "values": it.categories,
-                "advantaged": [v for v in it.categories if fold(v) in wanted],
-            }
-            for it in sensitive
-        ]
 
 
 def describe_left_out(left_out: dict[str, str]) -> str:

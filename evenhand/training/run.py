@@ -1,4 +1,4 @@
-"""A run folder: result.json, report.html and the models."""
+"""A run folder: result.json, report.html, the models, and a scorecard's points.csv."""
 
 import json
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evenhand.training.points import POINTS_TABLE, points_table
 from evenhand_core.errors import InputError, NoFairModelError, suggest
 from evenhand_core.files import write_folder
 from evenhand_core.tables import ReadOptions
@@ -24,6 +25,8 @@ class Run:
     result: RunResult
     files: Mapping[str, bytes]
     folder: Path | None = None
+    site_pages: Path | None = None
+    """Where the local run that has just made it left each site's own page."""
 
     def __repr__(self) -> str:
         result = self.result
@@ -48,7 +51,10 @@ class Run:
         from evenhand.reports.run import render_run
 
         folder = Path(folder)
-        write_folder(folder, {**self.files, REPORT: render_run(self.result).encode()})
+        files = {**self.files, REPORT: render_run(self, folder).encode()}
+        if self.result.chosen and self.result.job.family == "scorecard":
+            files[POINTS_TABLE] = points_table(self.model())
+        write_folder(folder, files)
         return replace(self, folder=folder)
 
     def model(self, model_id: str | None = None) -> Model:

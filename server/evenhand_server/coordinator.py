@@ -14,17 +14,14 @@ from evenhand_core.service.hub import Hub, Listening, RunningJob
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.versions import PROTOCOL
 from evenhand_core.shares import MAX_VALUES, cohort_digest
-from evenhand_core.training.encoding import Encoding, knots_from
-from evenhand_core.training.family import family_of
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.model import Model
 from evenhand_core.training.questions.base import Answer, Question
 from evenhand_proto.v1.operator_pb2 import Job
 from evenhand_proto.v1.sums_pb2 import Step, StepId
 from evenhand_proto.v1.sums_pb2_grpc import add_SumsServicer_to_server
 from evenhand_server.exchange import TRUSTEE, AbsentError, Exchange
 from evenhand_server.journal import Journal
-from evenhand_server.training.run import audit, train
+from evenhand_server.training.run import audit, audited_model, train
 
 _M_ARENA_MAX = -8
 
@@ -75,7 +72,7 @@ class Coordinator:
                 f"A secure sum needs three sites, or two that both consent. This job has {len(sites)}."
             )
         if message.HasField("audit"):
-            _audited_model(message, job)
+            audited_model(message.audit, job)
         admitted = job.model_copy(update={"sites": tuple(sites)}).to_message()
         (message.audit.job if message.HasField("audit") else message.train).CopyFrom(admitted)
         return message
@@ -89,7 +86,7 @@ class Coordinator:
             federation = SecureFederation(self.exchange, self.journal, running, present, run)
             try:
                 if running.job.HasField("audit"):
-                    return audit(federation, _audited_model(running.job, present))
+                    return audit(federation, audited_model(running.job.audit, present))
                 return train(federation, present, lost)
             except StoppedError as stop:
                 absent = stop.names if isinstance(stop, AbsentError) and TRUSTEE not in stop.names else []
@@ -116,11 +113,6 @@ def _training_job(message: Job) -> TrainJob:
     if message.WhichOneof("kind") not in ("train", "audit"):
         raise InputError("The coordinator runs only training and audit jobs.")
     return TrainJob.from_message(message.audit.job if message.HasField("audit") else message.train)
-
-
-def _audited_model(message: Job, job: TrainJob) -> Model:
-    encoding = Encoding(job, knots_from(message.audit.knots))
-    return Model(encoding, family_of(encoding).stack_from(message.audit.weights)[0], message.audit.model_id)
 
 
 def run_coordinator(kit: Kit, state: Path, listening: Listening) -> NoReturn:

@@ -1,16 +1,25 @@
 """A site's answer to each kind of question. Nothing here does I/O."""
 
+from collections.abc import Callable
 from functools import cached_property, singledispatchmethod
 from typing import Any
 
 import numpy as np
 
+from evenhand_client.site.auditing import audit_counts
 from evenhand_client.site.conformity import objections
+from evenhand_client.site.private_answers import PrivateAnswerer
+from evenhand_client.site.private_records import PrivateRecords
 from evenhand_client.site.records import EncodedRecords, Records
 from evenhand_client.site.trainer import Trainer
+from evenhand_core.errors import RefusedError
+from evenhand_core.tables import Table
 from evenhand_core.training import Floats
+from evenhand_core.training.effects import Effects
 from evenhand_core.training.encoding import Encoding, knots_from
-from evenhand_core.training.metrics import Figures, measure
+from evenhand_core.training.halves import shipped
+from evenhand_core.training.job import TrainJob
+from evenhand_core.training.metrics import measure
 from evenhand_core.training.model import Model
 from evenhand_core.training.people import Recurrence
 from evenhand_core.training.questions import read_question
@@ -25,33 +34,37 @@ from evenhand_core.training.questions.describing import (
     Population,
 )
 from evenhand_core.training.questions.measuring import (
-    Audited,
     AuditModel,
     Deliver,
+    Explain,
+    Histogram,
     Measure,
     Measurement,
     Receipts,
     Report,
     Reported,
+    Scores,
 )
 from evenhand_core.training.questions.training import Train, Updates
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
 
 
 class Answers:
-    """Turns the messages of one job into vectors, from one site's records."""
+    """Turns the messages of one job into vectors, from one site's table."""
 
-    def __init__(self, records: Records) -> None:
-        self.records, self.job = records, records.job
-        self._answerer = _Answerer(records, Encoding(self.job, ()))
+    def __init__(self, table: Table, job: TrainJob) -> None:
+        self.job, self._table = job, table
+        self._answerer = self._answerer_for(Encoding(job, ()))
 
     def __call__(self, message: SiteQuestion) -> Floats:
         question = self.read(message)
+        if isinstance(question, AuditModel) and not self.job.epsilon:
+            return question.pack(audit_counts(self._table, Model(question.encoding, question.weights)))
         return question.pack(self._answerer.answer(question))
 
     def read(self, message: SiteQuestion) -> Question[Any]:
         if (knots := knots_from(message.knots)) != self._answerer.encoding.knots:
-            self._answerer = _Answerer(self.records, Encoding(self.job, knots))
+            self._answerer = self._answerer_for(Encoding(self.job, knots))
         return read_question(self._answerer.encoding, message)
 
     @property
@@ -64,17 +77,31 @@ class Answers:
         """What was found to be unlike the other sites. It is for the site's owner alone."""
         return self._answerer.objections
 
-    def own_figures(self, copies: Floats) -> Figures:
-        """Measure one model on this site's rows alone, as the run's report does on all sites' rows."""
-        return measure(self.job, self.encoded.reported.tally(copies[None]).of_model(0))
+    @cached_property
+    def _records(self) -> Records:
+        return Records(self._table, self.job)
+
+    @cached_property
+    def _private_records(self) -> PrivateRecords:
+        return PrivateRecords(self._table, self.job)
+
+    def _answerer_for(self, encoding: Encoding) -> "_Answerer | PrivateAnswerer":
+        if self.job.epsilon:
+            return PrivateAnswerer(self._private_records, encoding)
+        return _Answerer(lambda: self._records, encoding)
 
 
 class _Answerer:
     """Answers under one encoding, and keeps what later questions need again."""
 
-    def __init__(self, records: Records, encoding: Encoding) -> None:
-        self.records, self.encoding, self.job = records, encoding, encoding.job
+    def __init__(self, records: Callable[[], Records], encoding: Encoding) -> None:
+        self._records, self.encoding, self.job = records, encoding, encoding.job
         self.objections: list[str] = []
+
+    @property
+    def records(self) -> Records:
+        """The labelled rows. An audit needs none, and so never asks for them."""
+        return self._records()
 
     @cached_property
     def encoded(self) -> EncodedRecords:
@@ -86,7 +113,7 @@ class _Answerer:
 
     @singledispatchmethod
     def answer(self, question: object) -> Any:
-        raise NotImplementedError(type(question).__name__)
+        raise RefusedError("That question is for a private job, and this job has no epsilon.")
 
     @answer.register
     def _histograms(self, question: Histograms) -> Bins:
@@ -143,8 +170,17 @@ class _Answerer:
         )
 
     @answer.register
-    def _audit(self, question: AuditModel) -> Audited:
-        return self.records.audit(Model(self.encoding, question.weights))
+    def _scores(self, question: Scores) -> Histogram:
+        return Histogram(
+            *(it.histograms(question.copies) for it in (self.encoded.training, self.encoded.later))
+        )
+
+    @answer.register
+    def _explain(self, question: Explain) -> Effects:
+        if self.job.family != "scorecard":
+            raise RefusedError("Only a scorecard can be explained.")
+        effects = map(self.encoded.training.part.effects, shipped(question.copies))
+        return combined(lambda *parts: np.stack(parts), *effects)
 
     @answer.register
     def _kernel_totals(self, question: KernelTotals) -> KernelSums:

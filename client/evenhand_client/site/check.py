@@ -14,6 +14,9 @@ def check_site(kit: Kit, data: Path, job: TrainJob, job_file: Path) -> Iterator[
     """Yield what the owner should know, and raise the error that `evenhand consent` would."""
     review = Review(kit, data, Request.of(job))
     yield from review.lines()
+    if not review.needs_consent:
+        yield "Consent: none is needed, since this site's policy lets private jobs run within its cap."
+        return
     consent = Consents(kit.folder).to(review.request)
     if consent and consent.file_digest == review.file_digest:
         yield f"Consent: given on {consent.given}."

@@ -16,11 +16,7 @@ _WORSE_THAN_CHANCE = 0.47
 def objections(question: Conformity, records: EncodedRecords, sorted_values: list[Floats]) -> list[str]:
     """Say what is unlike the other sites here. `sorted_values` are those of each numeric column."""
     job, found = question.job, []
-    rows = records.training.part.rows
-    theirs = (
-        question.usage
-        - np.bincount(rows.slots.ravel(), rows.values.ravel(), rows.width)[: len(question.usage)]
-    )
+    theirs = question.usage - records.training.part.rows.usage()[: len(question.usage)]
     columns = zip(numeric_columns(job), question.encoding.knots, sorted_values, strict=True)
     for index, (column, knots, values) in enumerate(columns):
         weights = np.maximum(theirs[index * BLOCK :][: len(knots)], 0)

@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 from typing import Literal, Self
 
+from evenhand_client.site.policy import JobKind
 from evenhand_core.documents import Document
 from evenhand_core.errors import InputError
 from evenhand_core.files import write_file
@@ -66,6 +67,10 @@ class Request(_JsonDocument):
 
     def for_sites(self, sites: tuple[str, ...]) -> Self:
         return self.model_copy(update={"job": self.job.model_copy(update={"sites": sites})})
+
+    @property
+    def kind(self) -> JobKind:
+        return "audit" if self.audit else "train"
 
     @property
     def model(self) -> Model | None:

@@ -14,7 +14,7 @@ from evenhand_client.site.records import check_table
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table, fold
 from evenhand_core.training import Ints, Mask
-from evenhand_core.training.cells import NO_LABEL
+from evenhand_core.training.cells import NO_LABEL, bands_of
 from evenhand_core.training.encoding import index_in, numeric_values
 from evenhand_core.training.holdout import is_later
 from evenhand_core.training.job import InputColumn, SensitiveColumn, TrainJob
@@ -45,10 +45,12 @@ class Finding:
 class Exposure:
     """One job on one site's rows. Making it raises any error that the rows would cause in the job."""
 
-    def __init__(self, table: Table, job: TrainJob) -> None:
+    def __init__(self, table: Table, job: TrainJob, counted: Mask | None = None) -> None:
+        """`counted` marks the rows that go into one sum together. By default they are the labelled ones."""
         self.table, self.job = table, job
-        self.labels, self.groups = check_table(table, job)
-        self.labelled, self.later = self.labels != NO_LABEL, is_later(table, job)
+        self.labels, self.groups = check_table(table, job, needs_labels=counted is None)
+        self.counted = self.labels != NO_LABEL if counted is None else counted
+        self.later = is_later(table, job)
 
     @property
     def group_names(self) -> list[str]:
@@ -68,7 +70,7 @@ class Exposure:
 
     def _of_label(self) -> Iterator[Finding]:
         label = self.job.label
-        if few := self._few(self.labelled):
+        if few := self._few(self.counted):
             yield Finding(f"This site takes part with only {few}.", (label,))
         elif self._is_fine(label) and (few := self._few(self.labels == 1) or self._few(self.labels == 0)):
             yield Finding(f"The label {label!r} has many values, and one class of it is {few}.", (label,))
@@ -100,7 +102,7 @@ class Exposure:
         if not column.cuts and self._is_identifier(name):
             yield Finding(f"{name!r} identifies people, and the job makes groups from it.", (name,))
         elif column in self._grouping_columns:
-            places = self._places(column)[self.labelled]
+            places = self._places(column)[self.counted]
             sizes = np.bincount(places[places >= 0], minlength=len(column.values))
             held = 1 if sizes.max() >= 0.98 * sizes.sum() else np.count_nonzero(sizes)
             text = (
@@ -135,18 +137,18 @@ class Exposure:
 
     def _of_listed_values(self, name: str, values: Sequence[str], places: Ints) -> Iterator[Finding]:
         """Judge the values that get a weight of their own. A row's place is -1 if its value is not one."""
-        listed = self.labelled & (places >= 0)
+        listed = self.counted & (places >= 0)
         pairs = np.unique(places[listed].astype(np.int64) * self.table.rows + self._people[listed])
         sizes = np.bincount(pairs // self.table.rows, minlength=len(values))
         rare = [value for value, size in zip(values, sizes, strict=True) if 0 < size < FEW]
         shown = ", ".join(map(repr, rare[:3])) + f" and {len(rare) - 3:,} more" * (len(rare) > 3)
-        is_mostly_unlisted = (places[self.labelled] == -1).sum() > listed.sum()
+        is_mostly_unlisted = (places[self.counted] == -1).sum() > listed.sum()
         if rare and is_mostly_unlisted:
             text = f"The job passes over most values of {name!r}, but lists {shown}, which few here have."
             yield Finding(text, (name,))
         elif rare:
             yield Finding(f"{name}: {shown}", heading=_RARE_VALUES)
-        elif len(values) > 2 and np.count_nonzero(sizes) == 1 and listed[self.labelled].all():
+        elif len(values) > 2 and np.count_nonzero(sizes) == 1 and listed[self.counted].all():
             text = f"Every row has the same {name!r}. If no other site has it, it shows this site's counts."
             yield Finding(text, (name,))
 
@@ -213,8 +215,8 @@ class Exposure:
         return np.unique(np.where(codes < 0, -1 - rows, codes), return_inverse=True)[1]
 
     def _count(self, rows: Mask) -> int:
-        """Count the people who have labelled rows among these."""
-        return int(np.count_nonzero(np.bincount(self._people[rows & self.labelled])))
+        """Count the people who have counted rows among these."""
+        return int(np.count_nonzero(np.bincount(self._people[rows & self.counted])))
 
     def _few(self, rows: Mask) -> str:
         """Say how many people these rows count if they are a few, and else return ""."""
@@ -226,8 +228,7 @@ class Exposure:
         cells = self.table.column(column.name)
         if not column.cuts:
             return index_in(cells, column.values, unlisted=-1, missing=-1)
-        numbers = cells.numbers()
-        return np.where(np.isnan(numbers), -1, np.digitize(numbers, column.cuts))
+        return bands_of(cells.numbers(), column)
 
     def _is_narrow(self, column: SensitiveColumn, rows: Mask) -> bool:
         """Whether the column picks these rows out of many values, or by a thin band."""
@@ -237,7 +238,7 @@ class Exposure:
         return self._is_thin(np.isin(places, places[rows]))
 
     def _is_thin(self, rows: Mask) -> bool:
-        return self._count(rows) < max(FEW / 2, THIN_BAND * self._count(self.labelled))
+        return self._count(rows) < max(FEW / 2, THIN_BAND * self._count(self.counted))
 
     def _blanked(self, name: str) -> Mask:
         """Mark the rows whose cell the job declares to be missing."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from evenhand_core.tables import Table
+from evenhand_core.tables import Column, Table
 from evenhand_core.training import Ints, Mask
 from evenhand_core.training.encoding import index_in, numeric_values
 from evenhand_core.training.job import TrainJob
@@ -24,12 +24,22 @@ def person_keys(table: Table, job: TrainJob, labels: Ints, groups: Ints) -> Keys
     """Return each row's key: its person's if the job names that column, else one that its copies share."""
     if not job.person:
         return _copy_keys(table, job, labels, groups)
-    codes, names = table.column(job.person).categories()
-    digests = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in ["", *names])
-    keys = np.frombuffer(digests, "<u8")[codes + 1]
-    if (blank := codes < 0).any():
+    keys, blank = named_keys(table.column(job.person))
+    if blank.any():
         keys[blank] = _copy_keys(table.take(blank), job, labels[blank], groups[blank])
     return keys
+
+
+def named_keys(people: Column) -> tuple[Keys, Mask]:
+    """Return the key of each row's person, and mark the rows that name none."""
+    codes, names = people.categories()
+    digests = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in ["", *names])
+    return np.frombuffer(digests, "<u8")[codes + 1], codes < 0
+
+
+def unnamed_keys(numbers: Ints) -> Keys:
+    """Return a key of its own for each distinct number."""
+    return _hashed([numbers], len(numbers))
 
 
 def half_of(keys: Keys) -> Ints:
@@ -46,9 +56,7 @@ def _copy_keys(table: Table, job: TrainJob, labels: Ints, groups: Ints) -> Keys:
     keys = _hashed([inputs, labels, groups], table.rows)
     look_alikes = _look_alikes(inputs, keys)
     salt = keys.sum(dtype=np.uint64)  # Otherwise the first row of every site would be one person.
-    keys[look_alikes] = _hashed(
-        [np.flatnonzero(look_alikes).astype(np.uint64) + salt], int(look_alikes.sum())
-    )
+    keys[look_alikes] = unnamed_keys(np.flatnonzero(look_alikes).astype(np.uint64) + salt)
     return keys
 
 

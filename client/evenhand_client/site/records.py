@@ -1,9 +1,11 @@
 """A site's rows for one job: labelled, grouped, and dealt by person into two halves and the later rows."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from evenhand_client.site.people import half_of, person_keys
 from evenhand_client.site.tallying import Tallier
@@ -12,18 +14,19 @@ from evenhand_core.tables import Table
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.absent import absent_inputs
 from evenhand_core.training.cells import NO_LABEL, UNMATCHED, census_of, census_shape, groups_of, labels_of
+from evenhand_core.training.effects import Effects, row_effects
 from evenhand_core.training.encoding import Encoding, Rows, numeric_columns, numeric_values
 from evenhand_core.training.family import family_of
-from evenhand_core.training.halves import UNSEEN, Scored, uncorrected
+from evenhand_core.training.halves import UNSEEN, Scored
 from evenhand_core.training.holdout import is_later
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.model import Model
-from evenhand_core.training.people import Keys, Recurrence
-from evenhand_core.training.questions.measuring import Audited, Measurement
+from evenhand_core.training.people import Keys
+from evenhand_core.training.questions.measuring import Measurement
 from evenhand_core.training.rates import Tally
-from evenhand_core.training.shift import ShiftCheck
+from evenhand_core.training.scorecard import Scorecard
 
-_AUDIT_ROWS = 1 << 16
+BLOCK_ROWS = 1 << 16
+"""Work that needs many numbers for each row takes this many rows at a time."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,23 @@ class Part:
     def census(self) -> Ints:
         return census_of(self.job, self.cells)
 
+    def effects(self, weights: Floats) -> Effects:
+        """Sum what each input of one scorecard does to these rows."""
+        total, scorecard = Effects.zeros(self.job), Scorecard(self.encoding)
+        for start in range(0, len(self), BLOCK_ROWS):
+            block = self[start : start + BLOCK_ROWS]
+            found = row_effects(scorecard, weights, block.rows)
+            by_cell = one_hot(block.cells, math.prod(census_shape(self.job))).T @ found.decisions_made
+            total.decisions_made[:] += by_cell.reshape(total.decisions_made.shape)
+            total.wanted_points[:] += found.wanted_points.sum(0)
+            total.wanted_rows[...] += found.is_wanted.sum()
+        return total
+
+
+def one_hot(places: Ints, width: int) -> csr_array:
+    """Return a line for each row, with a 1 in its place."""
+    return csr_array((np.ones(len(places)), places, np.arange(len(places) + 1)), (len(places), width))
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -66,17 +86,20 @@ class Sample:
     seen_by: Ints
     """For each row, the copy that trained on its person, or `UNSEEN`."""
 
+    def __getitem__(self, which: slice) -> "Sample":
+        return Sample(self.part[which], self.keys[which], self.seen_by[which])
+
     @cached_property
     def _tallier(self) -> Tallier:
         return Tallier(self.part.job, self.part.cells, self.keys)
 
     def tally(self, copies: Floats) -> Tally:
         """Estimate how each model would decide on new people like these."""
-        return self._tallier(self._scored(copies).estimates())
+        return self._tallier(self.scored(copies).estimates())
 
     def measurement(self, copies: Floats) -> Measurement:
         """Estimate that, and each model's loss on them."""
-        scored, losses = self._scored(copies), Tally.zeros(self.part.job, len(copies)).table
+        scored, losses = self.scored(copies), Tally.zeros(self.part.job, len(copies)).table
         if_negative = scored.corrected(
             lambda logits: np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
         )
@@ -86,14 +109,18 @@ class Sample:
                 table[..., target].flat = np.bincount(self.part.cells, by_row, table.size // 2)
         return Measurement(self._tallier(scored.estimates()), losses)
 
-    def _scored(self, copies: Floats) -> Scored:
+    def histograms(self, copies: Floats) -> Floats:
+        """Estimate how each model's logits would be spread over them."""
+        return self.scored(copies).histograms(self.part.job, self.part.cells)
+
+    def scored(self, copies: Floats) -> Scored:
         return Scored.of(family_of(self.part.encoding), copies, self.part.rows, self.seen_by)
 
 
-def check_table(table: Table, job: TrainJob) -> tuple[Ints, Ints]:
+def check_table(table: Table, job: TrainJob, *, needs_labels: bool = True) -> tuple[Ints, Ints]:
     """Return each row's label and group, once it is certain that the job can read every cell it needs."""
     labels = labels_of(table, job)
-    if (labels == NO_LABEL).all():
+    if needs_labels and (labels == NO_LABEL).all():
         raise InputError(f"{table.name} has no row with a value in {job.label!r}.")
     for column in numeric_columns(job):
         numeric_values(table, column)
@@ -122,8 +149,7 @@ class Records:
             groups[order],
             keys[order],
         )
-        self._halves = slice(first), slice(first, first + second)
-        self._training, self._later = slice(first + second), slice(first + second, None)
+        self._training = slice(first + second)
 
     @cached_property
     def sorted_values(self) -> list[Floats]:
@@ -133,51 +159,28 @@ class Records:
         )
         return [np.sort(values[~np.isnan(values)]) for values in columns]
 
-    @cached_property
-    def _absent(self) -> list[str]:
-        return absent_inputs(self._table, self.job)
-
     @property
     def lacking(self) -> Ints:
         """For each input, 1 if no row has a value of it."""
-        return np.isin(self.job.inputs, self._absent).astype(np.int64)
+        return np.isin(self.job.inputs, absent_inputs(self._table, self.job)).astype(np.int64)
 
     def encoded(self, encoding: Encoding) -> "EncodedRecords":
         rows = encoding.encode(self._table)
-        measured, for_loss = (Part(encoding, rows, cells) for cells in self._cells(rows))
-        seen = np.isin(self._keys, self._keys[self._training])
-        seen[self._later] &= self.job.person is not None
-        seen_by = np.where(seen, half_of(self._keys), UNSEEN)
-        training, later = (
-            Sample(measured[it], self._keys[it], seen_by[it]) for it in (self._training, self._later)
-        )
-        return EncodedRecords((for_loss[self._halves[0]], for_loss[self._halves[1]]), training, later)
+        cells = cells_of(self.job, self._groups, self._labels, rows, self._training.stop)
+        measured, for_loss = (Part(encoding, rows, it) for it in cells)
+        return EncodedRecords.of(measured, for_loss, self._keys, self._training.stop)
 
-    def audit(self, model: Model) -> Audited:
-        """Tally the model on every row, decided exactly as `predict` decides."""
-        batches = np.array_split(np.arange(self._table.rows), self._table.rows // _AUDIT_ROWS + 1)
-        decisions = np.concatenate(
-            [model.outputs(model.encode(self._table.take(it))).decisions for it in batches]
-        )
-        # Only matching needs all the rows encoded at once.
-        cells, _ = self._cells(model.encoding.encode(self._table) if self.job.notion == "face" else None)
-        stack = Tallier(self.job, cells, self._keys)(uncorrected(decisions[None]))
-        # Only what the owner consented to has a say here, which is the model's knots and not its profiles.
-        check = ShiftCheck(model.encoding, {})
-        check.add(model.as_trained(self._table))
-        has_shift = any(it.is_shift and it.column not in self._absent for it in check.findings())
-        counts = np.array(self.without_label), np.array(int(has_shift)), self.lacking
-        return Audited(stack.of_model(0), Recurrence.of(self._keys), *counts)
 
-    def _cells(self, rows: Rows | None) -> list[Ints]:
-        """Return each row's cell as it is measured, and as the loss sees it, which differs under FACE."""
-        matched: Ints = np.full((2, 1), UNMATCHED)
-        if rows is not None and self.job.notion == "face":
-            from evenhand_client.site.matching import matched_outcomes
+def cells_of(
+    job: TrainJob, groups: Ints, labels: Ints, rows: Rows | None = None, first_later: int = 0
+) -> list[Ints]:
+    """Return each row's cell as it is measured, and as the loss sees it. Only FACE needs `rows`."""
+    matched: Ints = np.full((2, 1), UNMATCHED)
+    if rows is not None and job.notion == "face":
+        from evenhand_client.site.matching import matched_outcomes
 
-            matched = matched_outcomes(rows, self._groups, self._labels, self._later.start, self.job.seed)
-        shape = census_shape(self.job)
-        return [np.asarray(np.ravel_multi_index((self._groups, self._labels, it), shape)) for it in matched]
+        matched = matched_outcomes(rows, groups, labels, first_later, job.seed)
+    return [np.asarray(np.ravel_multi_index((groups, labels, it), census_shape(job))) for it in matched]
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,6 +190,18 @@ class EncodedRecords:
     training: Sample
     """Both halves."""
     later: Sample
+
+    @classmethod
+    def of(cls, measured: Part, for_loss: Part, keys: Keys, first_later: int) -> "EncodedRecords":
+        """Divide rows that are in the order: first half, second half, later rows."""
+        seen = np.isin(keys, keys[:first_later])
+        seen[first_later:] &= measured.job.person is not None
+        seen_by, first = np.where(seen, half_of(keys), UNSEEN), int((half_of(keys[:first_later]) == 0).sum())
+        training, later = (
+            Sample(measured[it], keys[it], seen_by[it])
+            for it in (slice(first_later), slice(first_later, None))
+        )
+        return cls((for_loss[:first], for_loss[first:first_later]), training, later)
 
     @property
     def reported(self) -> Sample:

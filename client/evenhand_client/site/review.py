@@ -5,14 +5,19 @@ from collections.abc import Collection, Iterator
 from datetime import date
 from pathlib import Path
 
+from evenhand_client.site.auditing import counted_without_label
 from evenhand_client.site.consent import FREE_SETTINGS, Consent, Consents, Request
-from evenhand_client.site.exposure import FEW, Exposure
+from evenhand_client.site.exposure import FEW, Exposure, Finding
 from evenhand_client.site.policy import SitePolicy
 from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.service.kit import PEERS, POLICY, Kit
-from evenhand_core.tables import fold
+from evenhand_core.tables import Table, fold
+from evenhand_core.tables.rowwise.dates import unreadable_dates
 from evenhand_core.training.absent import absent_inputs
+from evenhand_core.training.cells import NO_LABEL, labels_of
 from evenhand_core.training.encoding import index_in
+from evenhand_core.training.enough import rows_needed
+from evenhand_core.training.job import DELTA, TrainJob
 
 _IN_SENTENCES = {"kind", "label", "positive", "negative", "sensitive", "columns", "sites", "person", "time"}
 
@@ -32,6 +37,25 @@ def trial_warning(kit: Kit) -> str | None:
     return None
 
 
+def _private_job_warnings(table: Table, job: TrainJob, policy: SitePolicy) -> Iterator[str]:
+    assert job.epsilon
+    if job.epsilon > policy.max_epsilon:
+        yield f"The site will refuse it, as its ε is over max_epsilon = {policy.max_epsilon:g} in {POLICY}."
+    if job.sites and table.rows * len(job.sites) < (needed := rows_needed(job)):
+        yield (
+            f"At ε = {job.epsilon:g} the job needs about {needed:,} people at all sites together. If the "
+            "others are no larger than this one, it stops after counting them, with a part of that ε spent."
+        )
+    for fault in table.faults:
+        yield f"{fault.rows:,} rows have {fault.problem}. {fault.outcome} {fault.remedy}"
+    for column in job.columns:
+        if column.kind == "date" and (unread := unreadable_dates(table.column(column.name))):
+            yield (
+                f"{unread:,} dates in {column.name!r} cannot be read one by one, and count as missing. "
+                f"Set day_first under [reading] in {POLICY}."
+            )
+
+
 class Review:
     """One request on one file. Making it raises whatever the policy or the file has against the request."""
 
@@ -43,20 +67,29 @@ class Review:
         if job.sites and kit.name not in job.sites:
             raise InputError(f"The job is for {', '.join(job.sites)}, and this kit is that of {kit.name}.")
         policy = SitePolicy.read(kit.folder / POLICY)
-        policy.permit("audit" if request.audit else "train", job)
+        policy.permit(request.kind, job)
         self.file_digest = policy.digest_of(data)
-        self._exposure = Exposure(policy.load_for(data, job), job)
-        self._earlier = list(Consents(kit.folder))
-        self._findings = self._exposure.findings(self.request.model, [it.request.job for it in self._earlier])
+        self.needs_consent = policy.needs_consent(request.kind, job)
+        table, self._earlier = policy.load_for(data, job, kind=request.kind), list(Consents(kit.folder))
+        labelled = labels_of(table, job) != NO_LABEL
+        self._exposure = Exposure(table, job, labelled if request.audit else None)
+        if job.epsilon:  # Noise hides any one person, however narrow the job is.
+            table = policy.load_rowwise(data, job.needed, job.missing, kit.name)
+            self._findings = list(map(Finding, _private_job_warnings(table, job, policy)))
+            return
+        earlier = [it.request.job for it in self._earlier]
+        self._findings = self._exposure.findings(self.request.model, earlier)
+        if request.audit and (unlabelled := counted_without_label(self._exposure.labels)).any():
+            self._findings += Exposure(table, job, unlabelled).findings(None, earlier)
 
     def lines(self) -> list[str]:
         """Describe what is asked, of which columns, with whom, and of how many rows."""
         warnings = [it.text for it in self._findings if not (it.names or it.heading)]
-        warnings += [*self._unlisted_categories(), *dict.fromkeys(self._differences())]
+        warnings += [*self._unlisted_categories(), *([] if self._job.epsilon else self._differences())]
         lines = [*self._question(), *self._rows(), self._what_leaves()]
         for heading in dict.fromkeys(it.heading for it in self._findings if it.heading):
             lines += [heading, *(f"  {it.text}" for it in self._findings if it.heading == heading)]
-        lines += [f"Warning: {it}" for it in warnings]
+        lines += [f"Warning: {it}" for it in dict.fromkeys(warnings)]
         return [" ".join(line.splitlines()) for line in lines]  # A job's own text must not forge a line.
 
     def require_allowed(self, allowed: Collection[str]) -> None:
@@ -127,19 +160,24 @@ class Review:
             yield f"Absent, and missing in every row: {', '.join(absent)}. Map other headers under [columns]."
         yield (
             f"Label: {(found.labels == 1).sum():,} rows are {job.positive}, "
-            f"and {(~found.labelled).sum():,} are blank."
+            f"and {(found.labels == NO_LABEL).sum():,} are blank."
         )
-        yield "Groups, with this site's labelled rows in each:"
+        yield f"Groups, with this site's {'' if self.request.audit else 'labelled '}rows in each:"
         for index, name in enumerate(found.group_names):
-            rows = found.labelled & (found.groups == index)
+            rows = (found.counted | bool(self.request.audit)) & (found.groups == index)
             if rows.any() or index < len(job.groups):
                 later = f", of which {(rows & found.later).sum():,} are later" if job.time else ""
                 yield f"  {name}: {rows.sum():,}{later}"
 
     def _what_leaves(self) -> str:
-        sums = "counts of the model's decisions by group and label"
-        if not self.request.audit:
+        job, sums = self._job, "counts of the model's scores and decisions by group and label"
+        if self.request.audit:
+            sums = f"counts of each input's values and ranges, and {sums}"
+        else:
             sums = f"histograms, counts of each category, weight updates, losses, and {sums}"
+        if job.epsilon:
+            unit = f"each {job.person}" if job.person else "each row"
+            sums += f", all with noise that protects {unit} at ε = {job.epsilon:g} and δ = {DELTA:g}"
         return (
             f"What leaves: secret shares of {sums}. They open only as a sum over all the job's sites. "
             "An error leaves with no value from your file."

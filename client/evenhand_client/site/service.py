@@ -4,17 +4,20 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NoReturn, cast
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
+from evenhand_client.site.alone import own_figures, trained_alone
 from evenhand_client.site.answers import Answers
 from evenhand_client.site.consent import Consents, Request
+from evenhand_client.site.ledger import Asker, SiteLedger
 from evenhand_client.site.memory import Memory
-from evenhand_client.site.policy import SitePolicy
-from evenhand_client.site.records import Records
+from evenhand_client.site.policy import JobKind, SitePolicy
 from evenhand_client.site.requests import Inbox
 from evenhand_core import shares
 from evenhand_core.errors import InputError, RefusedError
@@ -25,11 +28,13 @@ from evenhand_core.service.link import Link
 from evenhand_core.service.logs import audit, log, shareable
 from evenhand_core.service.sums import SumsLink, consent_command
 from evenhand_core.service.versions import require_protocol
+from evenhand_core.tables import Table
 from evenhand_core.training.encoding import Encoding, knots_from
 from evenhand_core.training.halves import shipped
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.model import Model, model_file
 from evenhand_core.training.questions.measuring import AuditModel, Deliver
+from evenhand_core.training.questions.noisy import NoisyQuestion
 from evenhand_core.training.result import RESULT, RunResult, SiteFigures
 from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
@@ -73,6 +78,10 @@ class Site:
         self._inbox = Inbox(kit.folder, state, data)
         self._loaded: _Loaded | None = None
 
+    @cached_property
+    def _ledger(self) -> SiteLedger:
+        return SiteLedger(self._state)
+
     def serve(self, coordinator: SumsLink) -> NoReturn:
         while True:
             step = coordinator.next_step(self._memory.runs_with_shares())
@@ -115,18 +124,26 @@ class Site:
         if not (re.fullmatch(r"[\w-]{1,80}", run) and is_for_this_site):
             raise RefusedError("The step is malformed, or not meant for this site.")
         policy = self._policy()
-        policy.permit("audit" if question.HasField("audit") else "train", job)
+        kind: JobKind = "audit" if question.HasField("audit") else "train"
+        policy.permit(kind, job)
         trustee = confirmed_trustee(self._kit)
-        file_digest = self._allowed_file(run, Request.of(job, _audited_model(job, question)), policy)
+        request = Request.of(job, _audited_model(job, question))
+        file_digest = self._allowed_file(run, request, policy)
 
         binding = shares.binding_of(step)
         binding.site, binding.smallest_cohort = self._kit.name, policy.smallest_cohort
         if earlier := self._memory.sent(binding):
             return earlier
-        answers = (loaded or self._load(run, job, policy, file_digest)).answers
-        if isinstance(delivery := answers.read(question), Deliver):
-            self._receive(run, delivery, answers)
-        envelope, words = shares.share(answers(question), binding, self._key, trustee)
+        answers = (loaded or self._load(run, request, policy, file_digest)).answers
+        asked = answers.read(question)
+        if isinstance(asked, Deliver):
+            self._receive(run, asked, answers)
+        if job.epsilon and isinstance(asked, NoisyQuestion):
+            asker = Asker(run, request.terms + file_digest, policy.max_epsilon)
+            vector = self._ledger.answer(asker, asked, partial(answers, question))
+        else:
+            vector = answers(question)
+        envelope, words = shares.share(vector, binding, self._key, trustee)
         if question.HasField("conformity") and answers.objections:
             self._tell_owner(run, answers.objections)
         self._memory.save(binding, file_digest, envelope, words.data)
@@ -134,9 +151,11 @@ class Site:
 
     def _allowed_file(self, run: str, request: Request, policy: SitePolicy) -> str:
         """Return the digest of the file that the run reads, if the owner consents to this request on it."""
-        consents = self._consents.covering(request, self._state / "results") if self._consents else []
-        if self._consents and not consents:
-            raise _LacksConsentError(request)
+        consents = []
+        if self._consents and policy.needs_consent(request.kind, request.job):
+            consents = self._consents.covering(request, self._state / "results")
+            if not consents:
+                raise _LacksConsentError(request)
         file_digest = self._loaded.file_digest if self._loaded else policy.digest_of(self._data)
         self._memory.require_same_data(run, file_digest)
         if consents and all(consent.file_digest != file_digest for consent in consents):
@@ -156,13 +175,26 @@ class Site:
                 "Its policy.toml is not valid. Its owner can see why with `evenhand check`."
             ) from None
 
-    def _load(self, run: str, job: TrainJob, policy: SitePolicy, file_digest: str) -> _Loaded:
+    def _load(self, run: str, request: Request, policy: SitePolicy, file_digest: str) -> _Loaded:
         """Read the file, which happens once for each run."""
-        records = Records(policy.load_for(self._data, job, self._kit.name), job)
+        job = request.job
+        answers = Answers(self._table(request, policy), job)
         audit(self._state, "read the file", run=run, columns=job.needed)
         log("joined", run=run)
-        self._loaded = _Loaded(run, job.to_message(), file_digest, Answers(records))
+        self._loaded = _Loaded(run, job.to_message(), file_digest, answers)
         return self._loaded
+
+    def _table(self, request: Request, policy: SitePolicy) -> Table:
+        job, name = request.job, self._kit.name
+        if not job.epsilon:
+            return policy.load_for(self._data, job, name, request.kind)
+        try:
+            return policy.load_rowwise(self._data, job.needed, job.missing, name)
+        except InputError:  # One wording for every fault, since nobody may have read this job.
+            raise RefusedError(
+                "Its file cannot be read, or lacks one of the job's columns, all of which a private job "
+                "needs. Its owner can see why with `evenhand check`."
+            ) from None
 
     def _tell_owner(self, run: str, objections: list[str]) -> None:
         path = self._state / OBJECTIONS / f"{run}.txt"
@@ -176,7 +208,17 @@ class Site:
         result, files = RunResult.model_validate_json(delivery.result), {RESULT: delivery.result}
         if delivery.copies is not None:
             model = Model(delivery.encoding, shipped(delivery.copies))
-            own = SiteFigures(site=self._kit.name, model=model.id, held=answers.own_figures(delivery.copies))
+            held, auc = own_figures(answers.encoded.reported, delivery.copies)
+            own = SiteFigures(
+                site=self._kit.name,
+                run=run,
+                received=date.today(),
+                model=model.id,
+                held=held,
+                auc=auc,
+                alone=trained_alone(answers.encoded, delivery.copies),
+                epsilon_spent=self._ledger.spent if answers.job.epsilon else None,
+            )
             files[model_file(model.id)] = model.serialised()
             files["site.json"] = own.model_dump_json(indent=1).encode()
             files["site.html"] = self._page(result, own).encode()

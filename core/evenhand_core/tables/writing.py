@@ -1,5 +1,6 @@
 """CSV output in which users' text stays text, and Parquet for handing a DataFrame to another process."""
 
+import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -28,10 +29,14 @@ _SIGNED_NUMBER = r"^ *[+-][0-9.,]*([eE][+-]?[0-9]+)?%? *$"
 def write_csv(path: Path, batches: Iterable[Mapping[str, Values]]) -> None:
     """Write batches that have the same headers, whole or not at all. NaN and None become blank cells."""
     with staged(path) as draft, draft.open("wb") as file:
-        for number, batch in enumerate(batches):
-            if not number:
-                _write_rows(file, [_cells([header]) for header in batch])
-            _write_rows(file, [_cells(values) for values in batch.values()])
+        _write_batches(file, batches)
+
+
+def csv_bytes(columns: Mapping[str, Values]) -> bytes:
+    """Return what `write_csv` would write for one batch."""
+    file = io.BytesIO()
+    _write_batches(file, [columns])
+    return file.getvalue()
 
 
 def write_parquet(path: Path, frame: "DataFrame") -> None:
@@ -47,6 +52,13 @@ def write_parquet(path: Path, frame: "DataFrame") -> None:
         arrays.append(to_arrow(series) if is_fractional else column.cells.take(from_numpy(column.codes)))
     with staged(path) as draft:
         pyarrow.parquet.write_table(pa.table(arrays, [str(name).strip() for name in frame.columns]), draft)
+
+
+def _write_batches(file: IO[bytes], batches: Iterable[Mapping[str, Values]]) -> None:
+    for number, batch in enumerate(batches):
+        if not number:
+            _write_rows(file, [_cells([header]) for header in batch])
+        _write_rows(file, [_cells(values) for values in batch.values()])
 
 
 def _write_rows(file: IO[bytes], columns: list[Arrow]) -> None:

@@ -20,7 +20,7 @@ class PiecewiseLinearBasis:
 
     @classmethod
     def centred_on(cls, encoding: Encoding, usage: Floats) -> "PiecewiseLinearBasis":
-        """Build the basis from the federation's total weight in each numeric slot."""
+        """Build the basis from the federation's total weight in each slot."""
         blocks = np.zeros((len(encoding.knots), BLOCK, BLOCK), np.float32)
         for index, knots in enumerate(encoding.knots):
             count = len(knots)

@@ -5,12 +5,14 @@ The group axis has the job's groups, then `UNLISTED` and `BLANK`. The matched ou
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table, fold
-from evenhand_core.training import Ints
+from evenhand_core.training import Floats, Ints
 from evenhand_core.training.encoding import index_in
 from evenhand_core.training.job import SensitiveColumn, TrainJob
 
@@ -41,19 +43,18 @@ def labels_of(table: Table, job: TrainJob) -> Ints:
 
 
 def groups_of(table: Table, job: TrainJob) -> Ints:
-    """Each row's index on the group axis."""
-    groups = np.zeros(table.rows, np.int32)
-    blank, unlisted = np.zeros(table.rows, bool), np.zeros(table.rows, bool)
+    """Return each row's index on the group axis, and refuse a table whose groups are not the job's."""
+    return groups_from(job, table.rows, partial(_places, table))
+
+
+def groups_from(job: TrainJob, rows: int, places_of: Callable[[SensitiveColumn], Ints]) -> Ints:
+    """Return that index, given each row's index among a column's values, or `UNLISTED` or `BLANK`."""
+    groups = np.zeros(rows, np.int32)
+    blank, unlisted = np.zeros(rows, bool), np.zeros(rows, bool)
     for column in job.sensitive:
         if job.has_advantaged and not column.advantaged:
             continue
-        places = _places(table, column)
-        if (places == UNLISTED).sum() > max(table.rows / 5, 20) or (places == UNLISTED).all():
-            raise InputError(
-                f"Many rows of {table.name} have a {column.name!r} that is none of "
-                f"{', '.join(column.values)}. Respell them, or add their values to the job.",
-                private=f"One is {table.column(column.name).text()[np.argmax(places == UNLISTED)]!r}.",
-            )
+        places = places_of(column)
         blank |= places == BLANK
         if job.has_advantaged:
             favoured = set(map(fold, column.advantaged))
@@ -72,10 +73,19 @@ def census_of(job: TrainJob, cells: Ints) -> Ints:
     return np.bincount(cells, minlength=math.prod(census_shape(job))).reshape(census_shape(job))
 
 
-def _places(table: Table, column: SensitiveColumn) -> Ints:
-    """Return each row's index among the column's values, or `UNLISTED` or `BLANK`."""
-    cells = table.column(column.name)
-    if not column.cuts:
-        return index_in(cells, column.values, unlisted=UNLISTED, missing=BLANK)
-    numbers = cells.numbers()
+def bands_of(numbers: Floats, column: SensitiveColumn) -> Ints:
     return np.where(np.isnan(numbers), BLANK, np.digitize(numbers, column.cuts))
+
+
+def _places(table: Table, column: SensitiveColumn) -> Ints:
+    cells = table.column(column.name)
+    if column.cuts:
+        return bands_of(cells.numbers(), column)
+    places = index_in(cells, column.values, unlisted=UNLISTED, missing=BLANK)
+    if (places == UNLISTED).sum() > max(table.rows / 5, 20) or (places == UNLISTED).all():
+        raise InputError(
+            f"Many rows of {table.name} have a {column.name!r} that is none of "
+            f"{', '.join(column.values)}. Respell them, or add their values to the job.",
+            private=f"One is {cells.text()[np.argmax(places == UNLISTED)]!r}.",
+        )
+    return places

@@ -32,10 +32,15 @@ def cross_entropy_gradient(logits: Floats, gains: Floats) -> Floats:
     return np.asarray((sigmoid(logits) * np.abs(gains) - np.maximum(gains, 0)) / gains.shape[1])
 
 
-def descend(starts: Floats, step: LocalStep, backpropagate: Backpropagation) -> Floats:
+def descend(
+    starts: Floats,
+    step: LocalStep,
+    backpropagate: Backpropagation,
+    constrain: Callable[[Floats], None] | None = None,
+) -> Floats:
     """Take one round's steps of Adam from each of `starts`, all on the same batches.
 
-    It is written in NumPy because sites do without torch.
+    `constrain` mends the weights in place after each step. It is written in NumPy as sites do without torch.
     """
     rows, steps = step.rows, STEPS * (2 if step.federation_people > MANY_PEOPLE else 1)
     size = min(len(rows), int(np.clip(len(rows) / steps, SMALLEST_BATCH, LARGEST_BATCH)))
@@ -55,4 +60,6 @@ def descend(starts: Floats, step: LocalStep, backpropagate: Backpropagation) -> 
         square += (1 - _MEMORY) * (slope * slope - square)
         unbiased = (1 - _MEMORY**number) ** 0.5 / (1 - _MOMENTUM**number)
         weights -= rates * unbiased * mean / (np.sqrt(square) + _FLOOR)
+        if constrain:
+            constrain(weights)
     return weights

@@ -11,12 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand_core.training import Ints, Mask
-from evenhand_core.training.cells import BLANK, UNLISTED
+from evenhand_core.training import Floats, Ints, Mask
+from evenhand_core.training.calibration import Calibration, ScoreFigures
+from evenhand_core.training.cells import BLANK, UNLISTED, UNMATCHED
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.metrics import Confusion, Figures, figures_from, measure
 from evenhand_core.training.notions import RateName, compared_rates
 from evenhand_core.training.rates import Rates, Tally, rates_of
+from evenhand_core.training.scores import GRID
 
 MIN_COUNT = 10
 _COUNTS = ("true_positives", "false_positives", "false_negatives", "true_negatives")
@@ -71,6 +73,39 @@ def shared_figures(job: TrainJob, tally: Tally, overlap: float) -> Figures:
     if hidden[:UNLISTED].any():
         changes["face_equation_3"] = None
     return figures.model_copy(update=changes)
+
+
+def shared_score_figures(
+    histogram: Floats, calibration: Calibration | None, figures: Figures
+) -> ScoreFigures | None:
+    """Describe a histogram of logits, without the groups whose counts `figures` withholds."""
+    counted = histogram * large_groups(histogram.round().astype(int))[:, None, None]
+    if counted.sum((0, 2)).min() < MIN_COUNT:
+        return None
+    groups = {it.name: not it.withheld for it in figures.groups}
+    return ScoreFigures.of(counted, GRID, calibration, groups, MIN_COUNT)
+
+
+def shared_selection(
+    job: TrainJob, all_rows: Tally, labelled: Tally, figures: Figures | None, overlap: float
+) -> tuple[Rates, int]:
+    """Return the selection rates of all rows and their number, to stand beside the labelled rows' `figures`.
+
+    A group's unlabelled rows are left out where a few of them got one decision, and a group that `figures`
+    withholds keeps two digits of its rate. Otherwise the two sets of figures would give those counts away.
+    """
+    known = labelled.table.sum((1, 2))
+    unlabelled = all_rows.table.sum((1, 2)) - known
+    if figures:
+        unlabelled *= ((unlabelled == 0) | (unlabelled >= MIN_COUNT)).all(1, keepdims=True)
+    table = np.zeros_like(all_rows.table)
+    table[:, 0, UNMATCHED] = known + unlabelled
+    counted = _without_small_groups(all_rows._replace(table=table))
+    rates = _blurred(rates_of(job, counted, overlap)[0])
+    if figures:
+        is_rounded = np.array([it.withheld for it in figures.groups])
+        rates = replace(rates, values=np.where(is_rounded, rates.values.round(2), rates.values))
+    return rates, int(counted.table.sum())
 
 
 def _without_small_groups(tally: Tally) -> Tally:

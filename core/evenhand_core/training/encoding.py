@@ -6,6 +6,7 @@ has slots for "other", "missing" and each listed category. Last, a number with c
 for "other" and one for each of them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, count, pairwise, starmap
@@ -14,8 +15,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from evenhand_core.tables import Column, Table, fold
-from evenhand_core.tables.truth import same_truths
-from evenhand_core.training import Floats, Ints
+from evenhand_core.tables.truth import TRUTHS, same_truths
+from evenhand_core.training import Floats, Ints, Mask
 from evenhand_core.training.job import InputColumn, TrainJob
 from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.training_pb2 import Knots
@@ -39,6 +40,10 @@ class Rows:
     def __getitem__(self, which: slice | Ints) -> "Rows":
         return Rows(self.slots[which], self.values[which], self.width)
 
+    def usage(self) -> Floats:
+        """Return the rows' total weight in each slot."""
+        return np.bincount(self.slots.ravel(), self.values.ravel(), self.width).astype(float)
+
     def matrix(self) -> csr_array:
         starts = np.arange(len(self) + 1, dtype=np.int32) * np.int32(self.slots.shape[1])
         return csr_array((self.values.ravel(), self.slots.ravel(), starts), shape=(len(self), self.width))
@@ -57,12 +62,29 @@ def numeric_values(table: Table, column: InputColumn, knots: tuple[float, ...] =
     return np.where(np.isin(values, column.no_data), np.nan, values) if column.no_data else values
 
 
-def index_in(cells: Column, listed: tuple[str, ...], *, unlisted: int, missing: int, first: int = 0) -> Ints:
-    """Each row's place in `listed`, counted from `first`. True and false match in any spelling."""
+def index_in(
+    cells: Column,
+    listed: tuple[str, ...],
+    *,
+    unlisted: int,
+    missing: int,
+    first: int = 0,
+    rowwise: bool = False,
+) -> Ints:
+    """Return each row's place in `listed`, counted from `first`. True and false match in any spelling.
+
+    Whether T is "true" or a code depends on the column's other values, unless each is read `rowwise`.
+    """
     codes, values = cells.categories()
     places = {fold(value): place for place, value in enumerate(listed, first)}
-    places |= {own: places[theirs] for own, theirs in same_truths(values, places).items()}
+    together = [[it] for it in values if it in TRUTHS] if rowwise else [values]
+    places |= {own: places[theirs] for it in together for own, theirs in same_truths(it, places).items()}
     return np.array([*(places.get(value, unlisted) for value in values), missing], np.int32)[codes]
+
+
+def category_slots(cells: Column, column: InputColumn, *, rowwise: bool = False) -> Ints:
+    listed = column.categories
+    return index_in(cells, listed, unlisted=OTHER, missing=MISSING, first=FIRST_CATEGORY, rowwise=rowwise)
 
 
 def knots_from(message: Knots) -> tuple[tuple[float, ...], ...]:
@@ -99,6 +121,18 @@ class Encoding:
         return sum(map(len, [*self.spans.values(), *self.value_spans.values()]))
 
     @cached_property
+    def input_of_slot(self) -> Ints:
+        """For each slot, the index of its column among the job's."""
+        spans = [*self.spans.items(), *self.value_spans.items()]
+        return np.repeat([self.job.inputs.index(name) for name, _ in spans], [len(it) for _, it in spans])
+
+    @cached_property
+    def is_knot(self) -> Mask:
+        """For each slot, whether it is a knot's."""
+        slots = [slot for name, it in self.knots_by_name.items() for slot in self.spans[name][: len(it)]]
+        return np.isin(np.arange(self.width), slots)
+
+    @cached_property
     def job_message(self) -> Document:
         return self.job.to_message()
 
@@ -106,11 +140,26 @@ class Encoding:
         return Knots(columns=[Knots.Column(values=values) for values in self.knots])
 
     def encode(self, table: Table, dtype: type[np.floating] = np.float32) -> Rows:
+        return self.rows_from(
+            lambda column: numeric_values(table, column, self.knots_by_name[column.name]),
+            lambda column: category_slots(table.column(column.name), column),
+            table.rows,
+            dtype,
+        )
+
+    def rows_from(
+        self,
+        numbers_of: Callable[[InputColumn], Floats],
+        slots_of: Callable[[InputColumn], Ints],
+        rows: int,
+        dtype: type[np.floating],
+    ) -> Rows:
+        """Encode rows, given how to read a numeric column's values and a category column's own slots."""
         lines = len(self.job.columns) + len(self.knots)
-        shape, value_lines = (lines + len(self.value_spans), table.rows), count(lines)
+        shape, value_lines = (lines + len(self.value_spans), rows), count(lines)
         slots, weights = np.empty(shape, np.int32), np.ones(shape, dtype)
         for index, (column, knots) in enumerate(zip(numeric_columns(self.job), self.knots, strict=True)):
-            values = numeric_values(table, column, knots)
+            values = numbers_of(column)
             place = np.where(np.isnan(values), MISSING_SLOT, np.interp(values, knots, np.arange(len(knots))))
             pair = slice(2 * index, 2 * index + 2)
             slots[pair], weights[pair] = between_knots(place, index)
@@ -122,10 +171,7 @@ class Encoding:
                 )
         categorical = (column for column in self.job.columns if column.kind == "category")
         for line, column in enumerate(categorical, 2 * len(self.knots)):
-            cells, start = table.column(column.name), self.spans[column.name].start
-            slots[line] = start + index_in(
-                cells, column.categories, unlisted=OTHER, missing=MISSING, first=FIRST_CATEGORY
-            )
+            slots[line] = self.spans[column.name].start + slots_of(column)
         return Rows(np.ascontiguousarray(slots.T), np.ascontiguousarray(weights.T), self.width)
 
 

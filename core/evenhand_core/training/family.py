@@ -36,7 +36,7 @@ class LocalStep:
     prior_scales: Floats
     """For each candidate, the strength of the family's prior as a multiple of its usual one."""
     usage: Floats
-    """How many of the federation's people stand behind each numeric slot."""
+    """How many of the federation's people stand behind each slot."""
     federation_people: float
     """How many independent people the federation's rows are worth. A prior should fade as they grow."""
     random: np.random.Generator
@@ -78,7 +78,7 @@ class Family(Protocol):
         return []
 
     def finished(self, weights: Floats, usage: Floats) -> Floats:
-        """Turn a stack in training's own coordinates into one that `logits` takes. It must be linear."""
+        """Turn a stack in training's own coordinates into one that `logits` takes."""
         return weights
 
     def logits(self, weights: Floats, rows: Rows) -> Floats:

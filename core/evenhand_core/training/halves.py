@@ -17,6 +17,8 @@ import numpy as np
 from evenhand_core.training import Floats, Ints, Mask
 from evenhand_core.training.encoding import Rows
 from evenhand_core.training.family import Family, decide
+from evenhand_core.training.job import TrainJob
+from evenhand_core.training.scores import histogram_of
 
 UNSEEN = -1
 CORRECTION = 0.4
@@ -54,6 +56,17 @@ class Scored:
         """Return each row's corrected decision as an index into `ESTIMATES`."""
         mean, first, second = (decide(it).view(np.int8) for it in (self.shipped, self.first, self.second))
         return np.asarray(uncorrected(mean) + self.signs * (second - first))
+
+    def histograms(self, job: TrainJob, cells: Ints) -> Floats:
+        """Return each model's corrected histogram of logits. `cells` is as for `histogram_of`."""
+        return np.array(
+            [
+                histogram_of(job, cells, mean)
+                + CORRECTION
+                * (histogram_of(job, cells, second, self.signs) - histogram_of(job, cells, first, self.signs))
+                for mean, first, second in zip(self.shipped, self.first, self.second, strict=True)
+            ]
+        )
 
     def corrected(self, figure: Callable[[Floats], Floats]) -> Floats:
         """Correct any figure of a row's logit in the same way."""

@@ -18,7 +18,12 @@ MAX_CATEGORIES = 10_000
 MAX_GROUPS = 64
 MAX_SITES = 1_000
 DEFAULT_MAX_GAP = 0.01
-FAMILIES = {"network": "evenhand_core.training.network:Network"}
+DELTA = 1e-6
+"""The δ that goes with every job's ε."""
+FAMILIES = {
+    "network": "evenhand_core.training.network:Network",
+    "scorecard": "evenhand_core.training.scorecard:Scorecard",
+}
 """Each model family's name, and where its class is."""
 
 
@@ -118,6 +123,14 @@ class Settings(Document):
     family: Annotated[
         str, BeforeValidator(_as_typed), AfterValidator(_known_family), Option("NAME", ", ".join(FAMILIES))
     ] = "network"
+    increasing: Annotated[
+        Texts,
+        Option("COLUMN[,COLUMN]", "More of it never lowers a scorecard's score.", parse=comma_separated),
+    ] = ()
+    decreasing: Annotated[
+        Texts,
+        Option("COLUMN[,COLUMN]", "More of it never raises a scorecard's score.", parse=comma_separated),
+    ] = ()
     method: Annotated[Method, BeforeValidator(_as_typed), Option("NAME", ", ".join(get_args(Method)))] = (
         "fairtrade"
     )
@@ -151,6 +164,23 @@ class Settings(Document):
         float | None, Field(ge=1e-3, le=1e3), Option("X", "The cost of a missed positive, in false alarms.")
     ] = None
     """Without it, both classes count equally."""
+    selection_rate: Annotated[
+        float | None,
+        Field(ge=0.01, le=0.99),
+        Option("X", "The share who get the wanted outcome, such as 0.85."),
+    ] = None
+    epsilon: Annotated[
+        float | None,
+        Field(ge=0.01, le=100),
+        Option("X", "Train a scorecard with differential privacy at this ε."),
+    ] = None
+    sites_per_person: Annotated[
+        int | None,
+        Field(ge=1),
+        Option("N", "With --epsilon and --person: the most sites that hold one person.  [default: all]"),
+    ] = None
+    drafted_privately: bool = False
+    """Whether the columns were drafted under this job's ε, of which that took a share."""
     seed: Annotated[int, Field(ge=0, lt=2**32), Option("N", "Seeds training, never masks or keys.")] = 0
     missing: tuple[str, ...] = ()
     """More cells that mean "no value"."""
@@ -167,6 +197,26 @@ class Settings(Document):
 
     def keeps(self, column: str) -> bool:
         return loosely(column) in map(loosely, self.keep)
+
+    def is_monotone(self, column: str) -> bool:
+        return loosely(column) in map(loosely, [*self.increasing, *self.decreasing])
+
+    @model_validator(mode="after")
+    def _has_settings_that_go_together(self) -> Self:
+        for setting in ("increasing", "decreasing", "epsilon"):
+            if getattr(self, setting) and self.family != "scorecard":
+                raise ValueError(f"--{setting} needs --family scorecard")
+        if both := set(map(loosely, self.increasing)) & set(map(loosely, self.decreasing)):
+            raise ValueError(f"{both.pop()!r} cannot be both increasing and decreasing")
+        if self.selection_rate and self.cost_ratio:
+            raise ValueError("--selection-rate and --cost-ratio each set the threshold, so give one of them")
+        if self.epsilon and self.notion == "face":
+            raise ValueError("face matches rows with each other, which --epsilon cannot make private")
+        if self.epsilon and self.method not in ("fairtrade", "fedavg"):
+            raise ValueError(f"--epsilon works with fairtrade and fedavg, and not with {self.method}")
+        if self.sites_per_person and not self.epsilon:
+            raise ValueError("--sites-per-person goes with --epsilon")
+        return self
 
     @model_validator(mode="after")
     def _has_a_whole_holdout(self) -> Self:
@@ -211,6 +261,16 @@ class TrainJob(Settings):
             raise ValueError(f"{self.method} works only with demographic-parity")
         return self
 
+    @model_validator(mode="after")
+    def _has_an_order_in_monotone_columns(self) -> Self:
+        ordered = {it.name for it in self.columns if it.kind != "category" and not it.common_values}
+        for name in (*self.increasing, *self.decreasing):
+            if name not in ordered:
+                raise ValueError(
+                    f"{name!r} cannot be increasing or decreasing: it is no input of numbers or dates"
+                )
+        return self
+
     @classmethod
     def features_known(cls) -> set[str]:
         return super().features_known() | {f"family={name}" for name in FAMILIES}
@@ -235,6 +295,11 @@ class TrainJob(Settings):
     def wanted(self) -> int:
         """The class, 1 or 0, that people want."""
         return int(self.favorable is None or fold(self.favorable) == fold(self.positive))
+
+    @property
+    def about_selection(self) -> Self:
+        """The same job under demographic parity, whose rates need no label."""
+        return self.model_copy(update={"notion": "demographic-parity"})
 
     @property
     def wanted_name(self) -> str:

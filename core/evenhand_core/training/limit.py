@@ -92,7 +92,7 @@ class Limit:
         """Return each moment's standard error, were the groups treated alike."""
         rows, pooled = rates.rows * rates.compared, np.clip(rates.pooled(), 0.02, 0.98)
         shares = rows / rows.sum(1, keepdims=True)
-        variances = pooled * (1 - pooled) / np.maximum(rates.effective_rows, 1)
+        variances = pooled * (1 - pooled) / np.maximum(rates.effective_rows, 1) + rates.noise**2
         of_pooled = (shares**2 * variances).sum(1, keepdims=True)
         return np.asarray(np.sqrt((variances * (1 - 2 * shares) + of_pooled)[rates.compared]))
 
@@ -117,7 +117,8 @@ class Limit:
         alike = replace(rates, values=np.broadcast_to(rates.pooled(), rates.values.shape))
 
         def is_confirmed(doublings: float) -> bool:
-            grown = Disparity.of(replace(alike, effective_rows=rates.effective_rows * 2**doublings))
+            rows, noise = rates.effective_rows * 2**doublings, rates.noise / 2**doublings
+            grown = Disparity.of(replace(alike, effective_rows=rows, noise=noise))
             return grown is not None and self.excess(grown) <= 0
 
         low, high = -8.0, 24.0

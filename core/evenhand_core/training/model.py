@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
+from pydantic import Field
 
+from evenhand_core.documents import Document
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
 from evenhand_core.tables.format1 import as_format_1
 from evenhand_core.tables.text import fold, loosely
 from evenhand_core.training import Floats, Mask
 from evenhand_core.training.absent import with_blank_columns
+from evenhand_core.training.calibration import Calibration
 from evenhand_core.training.encoding import Encoding, Rows
 from evenhand_core.training.family import THRESHOLD, Family, Graph, decide, family_of, sigmoid, to_bytes
 from evenhand_core.training.shift import InputProfile
@@ -27,10 +30,28 @@ def model_file(model_id: str) -> str:
     return f"models/{model_id}.safetensors"
 
 
+class Scoring(Document):
+    """What a run learned of one model's scores."""
+
+    calibration: Calibration
+    deciles: tuple[float, ...]
+    """The logits that cut new people like the training rows into tenths."""
+    wanted_points: dict[str, float] = Field(default_factory=dict)
+    """For a scorecard: each input's mean contribution among those who get the wanted decision."""
+
+
+class Background(Document):
+    """What a model's run says of it besides its weights. A run of format 1 says none of it."""
+
+    inputs: dict[str, InputProfile] = Field(default_factory=dict)
+    scoring: Scoring | None = None
+
+
 class Outputs(NamedTuple):
     """What a model says of each row."""
 
     logits: Floats
+    calibration: Calibration | None
 
     @property
     def decisions(self) -> Mask:
@@ -40,6 +61,10 @@ class Outputs(NamedTuple):
     def scores(self) -> Floats:
         return sigmoid(self.logits)
 
+    @property
+    def probabilities(self) -> Floats | None:
+        return self.calibration.probabilities(self.logits) if self.calibration else None
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -47,8 +72,16 @@ class Model:
     weights: Floats
     known_as: str = ""
     """The ID that its run gave it, where that is not the start of its digest, as in format 1."""
-    profiles: Mapping[str, InputProfile] = field(default_factory=dict)
-    """How each input looked in training, where its run says."""
+    background: Background = field(default_factory=Background)
+
+    @property
+    def profiles(self) -> Mapping[str, InputProfile]:
+        """How each input looked in training."""
+        return self.background.inputs
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.background.scoring.calibration if self.background.scoring else None
 
     @cached_property
     def family(self) -> Family:
@@ -84,12 +117,13 @@ class Model:
         return self.encoding.encode(self.as_trained(table), np.float64)
 
     def outputs(self, rows: Rows) -> Outputs:
-        return Outputs(self.family.logits(self.weights[None].astype(np.float64), rows)[0])
+        return Outputs(self.family.logits(self.weights[None].astype(np.float64), rows)[0], self.calibration)
 
-    def export(self, graph: Graph) -> tuple[str, str]:
-        """Append the decisions and the scores to an ONNX graph, and return their names."""
+    def export(self, graph: Graph) -> list[str]:
+        """Append the decisions, the scores and any probabilities to an ONNX graph, and return their names."""
         logits = graph.add("Squeeze", self.family.export_logits(self.weights.astype(np.float64), graph), [1])
-        return graph.add("Greater", logits, THRESHOLD), graph.add("Sigmoid", logits)
+        outputs = [graph.add("Greater", logits, THRESHOLD), graph.add("Sigmoid", logits)]
+        return [*outputs, self.calibration.export(logits, graph)] if self.calibration else outputs
 
     def serialised(self) -> bytes:
         tensors = dict(zip(self.family.shapes, self.family.tensors(self.weights), strict=True))

@@ -67,6 +67,8 @@ class Rates:
     effective_rows: Floats
     slack: Floats | float = 0
     """How far each value may be from the exact one, where that is withheld."""
+    noise: Floats | float = 0
+    """The standard deviation of the privacy noise in each value."""
 
     @property
     def compared(self) -> Mask:
@@ -78,7 +80,10 @@ class Rates:
         centre = (rates * rows + z * z / 2) / (rows + z * z)
         reach = z * np.sqrt(rows * rates * (1 - rates) + z * z / 4) / (rows + z * z)
         slack = math.sqrt(2) * self.slack  # Margins are combined in pairs as independent, and slack is not.
-        return rates - centre + reach + slack, centre + reach - rates + slack
+        below, above = (
+            np.hypot(it, z * self.noise) for it in (rates - centre + reach, centre + reach - rates)
+        )
+        return below + slack, above + slack
 
     def pooled(self) -> Floats:
         """Return, in the shape (events, 1), each event's rate over all its compared groups."""

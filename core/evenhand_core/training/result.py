@@ -1,18 +1,18 @@
 """result.json of a training run. It holds sums over all sites, and no one site's figures."""
 
 from dataclasses import replace
+from datetime import date
 from typing import Literal
 
 from pydantic import Field
 
 from evenhand_core.documents import Document
-from evenhand_core.training.disclosure import shared_figures, shown
+from evenhand_core.training.calibration import ScoreFigures
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.limit import Limit
-from evenhand_core.training.metrics import Figures, measure
-from evenhand_core.training.model import Model
-from evenhand_core.training.questions.measuring import Audited
+from evenhand_core.training.limit import Interval
+from evenhand_core.training.metrics import Figures
+from evenhand_core.training.model import Background, Model, Scoring
 from evenhand_core.training.shift import InputProfile
 
 RESULT = "result.json"
@@ -53,6 +53,11 @@ class KeptModel(Document):
     site_means: SiteMeans
     sites_that_miss: int | None = None
     """How many sites' own rows show that it misses the limit there."""
+    scores: ScoreFigures | None = None
+    """On the same rows as `held`. A run of format 1 has neither this nor `scoring`."""
+    scoring: Scoring | None = None
+    gap_by_input: dict[str, float] = Field(default_factory=dict)
+    """For a scorecard: by how much each input puts `held.widest.ahead` ahead, as `effects` defines it."""
 
 
 class RowCounts(Document):
@@ -101,7 +106,9 @@ class RunResult(Document):
 
     def model(self, model_id: str, content: bytes) -> Model:
         """Read the file of one of this run's models."""
-        return replace(Model.parse(self.encoding, content, model_id, self.format), profiles=self.inputs)
+        kept = self.kept(model_id)
+        background = Background(inputs=self.inputs, scoring=kept.scoring if kept else None)
+        return replace(Model.parse(self.encoding, content, model_id, self.format), background=background)
 
     @property
     def nearest(self) -> KeptModel:
@@ -112,40 +119,16 @@ class RunResult(Document):
         return next((model for model in self.models if model.id == model_id), None)
 
 
-class Audit(Document):
-    format: Literal[1, 2] = 2
-    kind: Literal["audit"] = "audit"
-    model: str
-    notion: str
-    max_gap: float | None
-    min_ratio: float | None = None
-    sites: tuple[str, ...]
-    rows_without_label: int | None
-    figures: Figures
-    sites_with_shift: int = 0
-    """How many sites find one of their columns on another scale than in training, or mostly unknown."""
-    sites_lacking: dict[str, int] = Field(default_factory=dict)
-    """The inputs that some sites have no value of, each with the number of those sites."""
+class OwnModel(Document):
+    """What a site's own rows alone would give, measured on those rows as the federation's model is."""
 
-    @property
-    def limit(self) -> Limit:
-        return Limit(self.max_gap, self.min_ratio)
-
-    @classmethod
-    def of(cls, model: Model, sites: tuple[str, ...], counts: Audited, *, shared: bool = False) -> "Audit":
-        """Describe the counts. If they are `shared` beyond the rows' owner, small ones are withheld."""
-        job = model.encoding.job
-        return cls(
-            model=model.id,
-            notion=job.notion,
-            max_gap=job.max_gap,
-            min_ratio=job.min_ratio,
-            sites=sites,
-            rows_without_label=(shown if shared else int)(int(counts.without_label)),
-            figures=(shared_figures if shared else measure)(job, counts.tally, counts.recurrence.overlap),
-            sites_with_shift=counts.sites_with_shift,
-            sites_lacking={name: it for name, it in zip(job.inputs, counts.sites_lacking, strict=True) if it},
-        )
+    held: Figures
+    auc: float | None
+    is_constrained: bool
+    """Whether it was steered to a gap of zero. That takes a limit, and two groups at the site."""
+    gain: float
+    """The federation's model's balanced accuracy, less this one's."""
+    gain_interval: Interval
 
 
 class SiteFigures(Document):
@@ -153,5 +136,12 @@ class SiteFigures(Document):
 
     format: Literal[2] = 2
     site: str
+    run: str
+    received: date
     model: str
     held: Figures
+    auc: float | None
+    alone: OwnModel | None
+    """None if the site has too few rows of one class to train on."""
+    epsilon_spent: float | None = None
+    """After a private job: the total in the site's ledger."""

@@ -14,6 +14,7 @@ from evenhand_core.documents import Document
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
 from evenhand_core.training import Floats
+from evenhand_core.training.drift import Distribution
 from evenhand_core.training.encoding import Encoding, index_in, numeric_values
 from evenhand_core.training.job import InputColumn
 
@@ -30,6 +31,7 @@ class InputProfile(Document):
     typical_size: float | None = None
     """For a number, the median size of its values other than zero."""
     sites_lacking: int = 0
+    distribution: Distribution | None = None
 
 
 @dataclass(frozen=True)

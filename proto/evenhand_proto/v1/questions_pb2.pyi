@@ -40,6 +40,16 @@ class SiteQuestion(_message.Message):
     KERNEL_TOTALS_FIELD_NUMBER: _builtins.int
     LOCAL_DEVIATION_FIELD_NUMBER: _builtins.int
     CONFORMITY_FIELD_NUMBER: _builtins.int
+    SCORES_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
+    NOISY_CENSUS_FIELD_NUMBER: _builtins.int
+    NOISY_HISTOGRAMS_FIELD_NUMBER: _builtins.int
+    NOISY_USAGE_FIELD_NUMBER: _builtins.int
+    NOISY_GRAM_FIELD_NUMBER: _builtins.int
+    NOISY_GRADIENT_FIELD_NUMBER: _builtins.int
+    NOISY_DECISIONS_FIELD_NUMBER: _builtins.int
+    NOISY_SCORES_FIELD_NUMBER: _builtins.int
+    NOISY_EFFECTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def job(self) -> _documents_pb2.Document: ...
     @_builtins.property
@@ -64,6 +74,26 @@ class SiteQuestion(_message.Message):
     def local_deviation(self) -> Global___LocalDeviation: ...
     @_builtins.property
     def conformity(self) -> Global___Conformity: ...
+    @_builtins.property
+    def scores(self) -> Global___Copies: ...
+    @_builtins.property
+    def explain(self) -> Global___Copies: ...
+    @_builtins.property
+    def noisy_census(self) -> Global___Noisy: ...
+    @_builtins.property
+    def noisy_histograms(self) -> Global___Noisy: ...
+    @_builtins.property
+    def noisy_usage(self) -> Global___Noisy: ...
+    @_builtins.property
+    def noisy_gram(self) -> Global___Noisy: ...
+    @_builtins.property
+    def noisy_gradient(self) -> Global___Noisy: ...
+    @_builtins.property
+    def noisy_decisions(self) -> Global___Noisy: ...
+    @_builtins.property
+    def noisy_scores(self) -> Global___Noisy: ...
+    @_builtins.property
+    def noisy_effects(self) -> Global___Noisy: ...
     def __init__(
         self,
         *,
@@ -79,12 +109,22 @@ class SiteQuestion(_message.Message):
         kernel_totals: Global___KernelTotals | None = ...,
         local_deviation: Global___LocalDeviation | None = ...,
         conformity: Global___Conformity | None = ...,
+        scores: Global___Copies | None = ...,
+        explain: Global___Copies | None = ...,
+        noisy_census: Global___Noisy | None = ...,
+        noisy_histograms: Global___Noisy | None = ...,
+        noisy_usage: Global___Noisy | None = ...,
+        noisy_gram: Global___Noisy | None = ...,
+        noisy_gradient: Global___Noisy | None = ...,
+        noisy_decisions: Global___Noisy | None = ...,
+        noisy_scores: Global___Noisy | None = ...,
+        noisy_effects: Global___Noisy | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "report", b"report", "train", b"train"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "explain", b"explain", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "noisy_census", b"noisy_census", "noisy_decisions", b"noisy_decisions", "noisy_effects", b"noisy_effects", "noisy_gradient", b"noisy_gradient", "noisy_gram", b"noisy_gram", "noisy_histograms", b"noisy_histograms", "noisy_scores", b"noisy_scores", "noisy_usage", b"noisy_usage", "report", b"report", "scores", b"scores", "train", b"train"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "report", b"report", "train", b"train"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "explain", b"explain", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "noisy_census", b"noisy_census", "noisy_decisions", b"noisy_decisions", "noisy_effects", b"noisy_effects", "noisy_gradient", b"noisy_gradient", "noisy_gram", b"noisy_gram", "noisy_histograms", b"noisy_histograms", "noisy_scores", b"noisy_scores", "noisy_usage", b"noisy_usage", "report", b"report", "scores", b"scores", "train", b"train"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["histograms", "census", "train", "measure", "report", "audit", "deliver", "kernel_totals", "local_deviation", "conformity"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["histograms", "census", "train", "measure", "report", "audit", "deliver", "kernel_totals", "local_deviation", "conformity", "scores", "explain", "noisy_census", "noisy_histograms", "noisy_usage", "noisy_gram", "noisy_gradient", "noisy_decisions", "noisy_scores", "noisy_effects"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -171,7 +211,7 @@ class Train(_message.Message):
     """FF-SMOTE."""
     @_builtins.property
     def usage(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The federation's use of each numeric slot, which centres the inputs."""
+        """The federation's use of each slot, which centres the inputs."""
 
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]: ...
@@ -300,6 +340,47 @@ class Deliver(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Deliver: _TypeAlias = Deliver  # noqa: Y015
+
+@_typing.final
+class Noisy(_message.Message):
+    """A question of a private job. Each kind uses some of these, and its class says which."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHARE_FIELD_NUMBER: _builtins.int
+    CLIP_FIELD_NUMBER: _builtins.int
+    LATER_FIELD_NUMBER: _builtins.int
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    BASIS_FIELD_NUMBER: _builtins.int
+    GAINS_FIELD_NUMBER: _builtins.int
+    EDGES_FIELD_NUMBER: _builtins.int
+    share: _builtins.float
+    """Of the job's privacy budget."""
+    clip: _builtins.float
+    later: _builtins.bool
+    weights: _builtins.bytes
+    basis: _builtins.bytes
+    gains: _builtins.bytes
+    @_builtins.property
+    def edges(self) -> _training_pb2.Knots: ...
+    def __init__(
+        self,
+        *,
+        share: _builtins.float = ...,
+        clip: _builtins.float = ...,
+        later: _builtins.bool = ...,
+        weights: _builtins.bytes = ...,
+        basis: _builtins.bytes = ...,
+        gains: _builtins.bytes = ...,
+        edges: _training_pb2.Knots | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["edges", b"edges"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["basis", b"basis", "clip", b"clip", "edges", b"edges", "gains", b"gains", "later", b"later", "share", b"share", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Noisy: _TypeAlias = Noisy  # noqa: Y015
 
 @_typing.final
 class Agnostic(_message.Message):

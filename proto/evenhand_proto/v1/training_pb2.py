@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from evenhand_proto.v1 import documents_pb2 as evenhand__proto_dot_v1_dot_documents__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/training.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\"M\n\x05Knots\x12*\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x19.evenhand.v1.Knots.Column\x1a\x18\n\x06\x43olumn\x12\x0e\n\x06values\x18\x01 \x03(\x01\"t\n\x08\x41uditJob\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.evenhand.v1.Document\x12!\n\x05knots\x18\x02 \x01(\x0b\x32\x12.evenhand.v1.Knots\x12\x0f\n\x07weights\x18\x03 \x01(\x0c\x12\x10\n\x08model_id\x18\x04 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/training.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\"M\n\x05Knots\x12*\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x19.evenhand.v1.Knots.Column\x1a\x18\n\x06\x43olumn\x12\x0e\n\x06values\x18\x01 \x03(\x01\"\x9f\x01\n\x08\x41uditJob\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.evenhand.v1.Document\x12!\n\x05knots\x18\x02 \x01(\x0b\x32\x12.evenhand.v1.Knots\x12\x0f\n\x07weights\x18\x03 \x01(\x0c\x12\x10\n\x08model_id\x18\x04 \x01(\t\x12)\n\nbackground\x18\x05 \x01(\x0b\x32\x15.evenhand.v1.Documentb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,6 +36,6 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_KNOTS']._serialized_end=161
   _globals['_KNOTS_COLUMN']._serialized_start=137
   _globals['_KNOTS_COLUMN']._serialized_end=161
-  _globals['_AUDITJOB']._serialized_start=163
-  _globals['_AUDITJOB']._serialized_end=279
+  _globals['_AUDITJOB']._serialized_start=164
+  _globals['_AUDITJOB']._serialized_end=323
 # @@protoc_insertion_point(module_scope)

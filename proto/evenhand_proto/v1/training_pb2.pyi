@@ -69,6 +69,7 @@ class AuditJob(_message.Message):
     KNOTS_FIELD_NUMBER: _builtins.int
     WEIGHTS_FIELD_NUMBER: _builtins.int
     MODEL_ID_FIELD_NUMBER: _builtins.int
+    BACKGROUND_FIELD_NUMBER: _builtins.int
     weights: _builtins.bytes
     """Little-endian float32, as every set of weights here."""
     model_id: _builtins.str
@@ -79,6 +80,10 @@ class AuditJob(_message.Message):
 
     @_builtins.property
     def knots(self) -> Global___Knots: ...
+    @_builtins.property
+    def background(self) -> _documents_pb2.Document:
+        """An evenhand_core.training.model.Background. The coordinator reads it, and sites never get it."""
+
     def __init__(
         self,
         *,
@@ -86,10 +91,11 @@ class AuditJob(_message.Message):
         knots: Global___Knots | None = ...,
         weights: _builtins.bytes = ...,
         model_id: _builtins.str = ...,
+        background: _documents_pb2.Document | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "knots", b"knots"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "job", b"job", "knots", b"knots"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "knots", b"knots", "model_id", b"model_id", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["background", b"background", "job", b"job", "knots", b"knots", "model_id", b"model_id", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from evenhand_core.training import Floats
 from evenhand_core.training.questions.training import Candidate, Train
 from evenhand_server.training.census import Setup
@@ -24,12 +22,7 @@ class Averaging:
 
         def question_for(batch: slice) -> Train:
             rows, people = setup.training_rows, setup.training_rows / setup.rows_per_person
-            return Train(
-                setup.encoding, self.round, rows, people, setup.numeric_usage, candidates[batch], oversample
-            )
+            return Train(setup.encoding, self.round, rows, people, setup.usage, candidates[batch], oversample)
 
         updates = ask_in_batches(setup.federation, question_for, len(candidates), setup.family.size)
-        changes = updates.weighted_changes / np.maximum(updates.site_weights, 1e-6)[..., None]
-        return [
-            (it.start + change).astype(np.float32) for it, change in zip(candidates, changes, strict=True)
-        ]
+        return updates.applied_to(candidates)

@@ -17,12 +17,12 @@ from evenhand_core.training.job import Method
 from evenhand_core.training.metrics import measure
 from evenhand_core.training.questions.baselines import KERNELS, KernelTotals, LocalDeviation
 from evenhand_core.training.questions.training import Candidate
+from evenhand_core.training.schedule import LEARNING_RATE, ROUNDS, decay
 from evenhand_proto.v1 import questions_pb2 as pb
 from evenhand_server.training.averaging import Averaging
 from evenhand_server.training.census import Setup
 from evenhand_server.training.front import Outcome
 from evenhand_server.training.measuring import Measured, Origin, ask_about, measure_models
-from evenhand_server.training.schedule import LEARNING_RATE, ROUNDS, decay
 
 _RATES = (LEARNING_RATE, LEARNING_RATE / 4)
 
@@ -35,7 +35,7 @@ class FedAvg:
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.averaging = setup, Averaging(setup)
-        self.plain_gains = setup.problem.gains(setup.problem.no_multipliers)
+        self.plain_gains = setup.problem.plain_gains
         self.census = setup.problem.census
 
     def adjusted(self, line: int, candidate: Candidate) -> Candidate:
@@ -112,7 +112,7 @@ class FairFed(FedAvg):
         for model in models:
             figures, weights = (
                 measure(setup.job, model.tally),
-                to_bytes(setup.finished(model.copies)),
+                to_bytes(model.finished),
             )
             described.append(
                 pb.LocalDeviation.Model(
@@ -142,7 +142,7 @@ class AgnosticFair(FedAvg):
 
     def learn(self, models: list[Measured]) -> None:
         question = partial(KernelTotals, gains=self.plain_gains, first_group_share=self.share)
-        sums = ask_about(self.setup, question, [model.copies for model in models])
+        sums = ask_about(self.setup, question, [model.finished for model in models])
         for line in range(len(models)):
             loss, weight, covariance = (
                 part[line] / self.setup.training_rows for part in (sums.loss, sums.weight, sums.covariance)

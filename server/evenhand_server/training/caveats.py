@@ -8,7 +8,6 @@ from evenhand_core.training.cells import BLANK, UNLISTED, UNMATCHED
 from evenhand_core.training.disclosure import MIN_COUNT, shown
 from evenhand_core.training.encoding import OTHER
 from evenhand_core.training.notions import among, compared_rates
-from evenhand_core.training.rates import MIN_ROWS
 from evenhand_server.training.census import Setup
 
 MIN_OVERLAP = 0.6
@@ -68,7 +67,8 @@ def notes(setup: Setup) -> list[str]:
     for rate, compared in zip(compared_rates(job), problem.compared, strict=True):
         if small := np.array(job.groups)[~compared].tolist():
             found.append(
-                f"Not held to the limit, having under {MIN_ROWS} rows{among(job, rate)}: {'; '.join(small)}."
+                f"Not held to the limit, having under {setup.fewest_rows} rows{among(job, rate)}: "
+                f"{'; '.join(small)}."
             )
     if setup.population.training_recurrence.overlap > 1:
         same = "people" if job.person else "rows"

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from evenhand_core.training import Floats
-from evenhand_core.training.encoding import BLOCK, Encoding
+from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.family import Family, family_of
 from evenhand_core.training.job import TrainJob
+from evenhand_core.training.problem import Problem
 from evenhand_core.training.questions.describing import Census, Population
+from evenhand_core.training.rates import MIN_ROWS
 from evenhand_server.training.federation import Federation
 from evenhand_server.training.knots import find_knots
-from evenhand_server.training.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +23,17 @@ class Setup:
     federation: Federation
     encoding: Encoding
     population: Population
+    tilt: float = 0
+    """See `Problem`."""
 
     @property
     def job(self) -> TrainJob:
         return self.encoding.job
+
+    @property
+    def fewest_rows(self) -> int:
+        """A group with fewer is not held to the limit."""
+        return MIN_ROWS
 
     @cached_property
     def family(self) -> Family:
@@ -33,7 +41,7 @@ class Setup:
 
     @cached_property
     def problem(self) -> Problem:
-        return Problem(self.job, self.population.training)
+        return Problem(self.job, self.population.training, self.tilt)
 
     @cached_property
     def training_rows(self) -> int:
@@ -46,10 +54,9 @@ class Setup:
         return float(recurrence.squared_rows) * recurrence.overlap / self.training_rows
 
     @cached_property
-    def numeric_usage(self) -> Floats:
-        """How many people stand behind each numeric slot, in the precision in which sites get it."""
-        usage = self.population.usage.sum(0)[: len(self.encoding.knots) * BLOCK]
-        return np.asarray(usage / self.rows_per_person, np.float32)
+    def usage(self) -> Floats:
+        """How many people stand behind each slot, in the precision in which sites get it."""
+        return np.asarray(self.population.usage.sum(0) / self.rows_per_person, np.float32)
 
     def initial(self) -> Floats:
         """Return both copies of the model that training starts from."""
@@ -57,9 +64,7 @@ class Setup:
 
     def finished(self, copies: Floats) -> Floats:
         """Turn weights of any leading shape from training's coordinates into those that score rows."""
-        return self.family.finished(copies.reshape(-1, self.family.size), self.numeric_usage).reshape(
-            copies.shape
-        )
+        return self.family.finished(copies.reshape(-1, self.family.size), self.usage).reshape(copies.shape)
 
 
 def take_census(federation: Federation, job: TrainJob) -> Setup:

@@ -2,14 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from evenhand_core.training.multipliers import Multipliers
 from evenhand_core.training.questions.training import Candidate
+from evenhand_core.training.schedule import LEARNING_RATE, ROUNDS, decay
 from evenhand_server.training.averaging import Averaging
 from evenhand_server.training.census import Setup
 from evenhand_server.training.front import Outcome, choose
 from evenhand_server.training.landing import close_gap, fill_front, move_threshold
 from evenhand_server.training.measuring import Origin, measure_models
-from evenhand_server.training.multipliers import Multipliers
-from evenhand_server.training.schedule import LEARNING_RATE, ROUNDS, decay
 from evenhand_server.training.search import Observation, Search, qehvi
 
 SEARCH_ROUNDS = (5, 8, 11, 14)
@@ -29,7 +29,7 @@ def fairtrade(setup: Setup, search: Search = qehvi) -> Outcome:
             rate, gains = LEARNING_RATE * decay(number), problem.gains(multipliers.values)
             free, *trained = averaging.train(
                 [
-                    Candidate(free, rate, problem.gains(problem.no_multipliers), prior_scale),
+                    Candidate(free, rate, problem.plain_gains, prior_scale),
                     Candidate(fair, rate, gains, prior_scale),
                     *(
                         Candidate(
@@ -70,7 +70,7 @@ def fairtrade(setup: Setup, search: Search = qehvi) -> Outcome:
     outcome.models += close_gap(
         averaging, main, multipliers.values, Candidate(fair, LEARNING_RATE / 4, gains, prior_scale)
     )
-    if not choose(outcome.models):
+    if not (choose(outcome.models) or setup.job.selection_rate):
         outcome.models += move_threshold(averaging, outcome.unconstrained)
     outcome.models += fill_front(averaging, outcome.models, outcome.unconstrained)
     return outcome

@@ -3,13 +3,16 @@
 import numpy as np
 
 from evenhand_core.errors import InputError
-from evenhand_core.training.encoding import BLOCK, MISSING, MISSING_SLOT, OTHER
+from evenhand_core.training import Floats, Ints
+from evenhand_core.training.disclosure import MIN_COUNT
+from evenhand_core.training.drift import Distribution
+from evenhand_core.training.encoding import BLOCK, MISSING, MISSING_SLOT, OTHER, Encoding
 from evenhand_core.training.questions.describing import Conformity
 from evenhand_core.training.questions.training import Candidate
+from evenhand_core.training.schedule import LEARNING_RATE
 from evenhand_core.training.shift import InputProfile
 from evenhand_server.training.averaging import Averaging
 from evenhand_server.training.census import Setup
-from evenhand_server.training.schedule import LEARNING_RATE
 
 
 def require_every_input(setup: Setup) -> None:
@@ -22,9 +25,7 @@ def require_every_input(setup: Setup) -> None:
 def require_conformity(setup: Setup) -> None:
     """Train one plain round, and stop if a site finds its units or its label unlike the others'."""
     problem = setup.problem
-    [copies] = Averaging(setup).train(
-        [Candidate(setup.initial(), LEARNING_RATE, problem.gains(problem.no_multipliers))]
-    )
+    [copies] = Averaging(setup).train([Candidate(setup.initial(), LEARNING_RATE, problem.plain_gains)])
     usage = setup.population.usage.sum(0)[: len(setup.encoding.knots) * BLOCK]
     question = Conformity(setup.encoding, setup.finished(copies)[None], usage)
     if objecting := int(setup.federation.ask(question).sites):
@@ -35,16 +36,25 @@ def require_conformity(setup: Setup) -> None:
         )
 
 
-def input_profiles(setup: Setup) -> dict[str, InputProfile]:
-    """Describe each input in round figures, against which later tables are checked."""
-    encoding, usage, profiles = setup.encoding, setup.population.usage.sum(0), {}
-    for column, lacking in zip(setup.job.columns, setup.population.sites_lacking, strict=True):
+def input_profiles(
+    encoding: Encoding, usage: Floats, sites_lacking: Ints, least: float = MIN_COUNT
+) -> dict[str, InputProfile]:
+    """Describe each input in round figures, against which later tables are checked.
+
+    No share stands for fewer than `least` rows.
+    """
+    profiles = {}
+    for column, lacking in zip(encoding.job.columns, sites_lacking, strict=True):
         slots, typical = usage[encoding.spans[column.name]], None
         unknown = slots[[OTHER, MISSING]].sum() if column.kind == "category" else slots[MISSING_SLOT]
         if column.kind == "number":
             sizes = np.abs(encoding.knots_by_name[column.name])
             if (weights := np.maximum(slots[: len(sizes)], 0) * (sizes > 0)).any():
                 typical = float(np.quantile(sizes, 0.5, weights=weights, method="inverted_cdf"))
-        share = round(20 * unknown / setup.training_rows) / 20
-        profiles[column.name] = InputProfile(unknown=share, typical_size=typical, sites_lacking=lacking)
+        profiles[column.name] = InputProfile(
+            unknown=round(20 * unknown / max(slots.sum(), 1)) / 20,
+            typical_size=typical,
+            sites_lacking=lacking,
+            distribution=Distribution.of(slots, len(encoding.knots_by_name.get(column.name, ())), least),
+        )
     return profiles

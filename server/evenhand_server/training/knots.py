@@ -38,7 +38,10 @@ def find_knots(federation: Federation, job: TrainJob) -> tuple[tuple[float, ...]
             _finer(grid, own) if refine else grid
             for grid, own, refine in zip(grids, counts, coarse, strict=True)
         ]
-    return tuple(map(_quantiles, grids, counts))
+    return tuple(
+        quantiles(grid, own, min(MAX_KNOTS, max(2, int(own.sum() // 10))))
+        for grid, own in zip(grids, counts, strict=True)
+    )
 
 
 def _finer(edges: Floats, counts: Floats) -> Floats:
@@ -52,16 +55,15 @@ def _finer(edges: Floats, counts: Floats) -> Floats:
     return np.unique([0, *edges[occupied], *edges[np.minimum(occupied + 1, len(edges) - 1)], *cuts])
 
 
-def _quantiles(edges: Floats, counts: Floats) -> tuple[float, ...]:
-    """Evenly spaced quantiles, with no one value (such as a dominant zero) taking more than one of them."""
+def quantiles(edges: Floats, counts: Floats, most: int, few: float = 5) -> tuple[float, ...]:
+    """Return up to `most` evenly spaced quantiles. No one value, such as a dominant zero, takes two."""
     edges, counts = edges[counts > 0], counts[counts > 0]
     if not len(edges):
         return (0.0,)
-    most = min(MAX_KNOTS, max(2, int(counts.sum() // 10)))
     for _ in range(10):
-        counts = np.minimum(counts, max(counts.sum() / most, 5))
+        counts = np.minimum(counts, max(counts.sum() / most, few))
     ranks = np.cumsum(counts)
-    margin = min(4, ranks[-1] / 4)  # The very largest and smallest values never become knots.
+    margin = min(0.8 * few, ranks[-1] / 4)  # The very largest and smallest values never become knots.
     return tuple(
         np.unique(
             edges[np.searchsorted(ranks, np.linspace(margin, ranks[-1] - margin, most), "right")]

@@ -10,10 +10,12 @@ from evenhand_core.training.disclosure import shared_rates
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.limit import Disparity, Limit, Verdict
 from evenhand_core.training.metrics import balanced_accuracy_interval
+from evenhand_core.training.problem import Problem
 from evenhand_core.training.questions.base import Answer, Question
-from evenhand_core.training.questions.measuring import Measure
+from evenhand_core.training.questions.measuring import Measure, Scores
 from evenhand_core.training.rates import Rates, Tally, rates_of
 from evenhand_core.training.result import Trial
+from evenhand_core.training.scores import GRID, Spread
 from evenhand_server.training.census import Setup
 from evenhand_server.training.federation import ask_in_batches
 
@@ -33,6 +35,8 @@ class Origin:
 class Measured:
     copies: Floats
     """In training's coordinates."""
+    finished: Floats
+    """The same as they score rows, with the threshold at the job's selection rate if it has one."""
     origin: Origin
     tally: Tally
     losses: Floats
@@ -88,34 +92,52 @@ class Measured:
 def ask_about(
     setup: Setup, question: Callable[[Encoding, Floats], Question[Answer]], copies: Sequence[Floats]
 ) -> Answer:
-    """Ask one kind of question about each of these models in training."""
+    """Ask one kind of question about each of these finished models."""
     return ask_in_batches(
         setup.federation,
-        lambda batch: question(setup.encoding, setup.finished(np.stack(copies[batch]))),
+        lambda batch: question(setup.encoding, np.stack(copies[batch])),
         len(copies),
         setup.family.size,
     )
 
 
+def offsets_to_selection_rate(setup: Setup, copies: Sequence[Floats]) -> list[float]:
+    """Return what to add to each model's logits so that it has the job's selection rate."""
+    histograms = ask_about(setup, Scores, list(setup.finished(np.stack(copies)))).training
+    return [Spread(it.sum((0, 1)), GRID).offset_for(setup.job) for it in histograms]
+
+
 def measure_models(setup: Setup, copies: Sequence[Floats], origins: Sequence[Origin]) -> list[Measured]:
-    answer, measured = ask_about(setup, Measure, copies), []
-    for line, (model, origin) in enumerate(zip(copies, origins, strict=True)):
-        tally = answer.tally.of_model(line)
-        rates, classes = rates_of(setup.job, tally, setup.population.training_recurrence.overlap)
+    landed = copies
+    if setup.job.selection_rate:
+        offsets = offsets_to_selection_rate(setup, copies)
+        landed = [setup.family.with_offsets(it, [by])[0] for it, by in zip(copies, offsets, strict=True)]
+    finished = list(setup.finished(np.stack(landed)))
+    answer, measured = ask_about(setup, Measure, finished), []
+    for line, origin in enumerate(origins):
+        tally, overlap = answer.tally.of_model(line), setup.population.training_recurrence.overlap
+        rates, classes = rates_of(setup.job, tally, overlap)
         disparity = Disparity.of(rates)
         assert disparity, "Problem.check found two groups to compare"
-        utility = setup.problem.utility(classes)
-        limit, trial = Limit.of(setup.job), _trial(setup, origin, tally)
         measured.append(
             Measured(
-                model, origin, tally, answer.losses[line], rates, classes, disparity, utility, limit, trial
+                copies=copies[line],
+                finished=finished[line],
+                origin=origin,
+                tally=tally,
+                losses=answer.losses[line],
+                rates=rates,
+                classes=classes,
+                disparity=disparity,
+                utility=setup.problem.utility(classes),
+                limit=Limit.of(setup.job),
+                trial=trial_of(setup.problem, origin, *shared_rates(setup.job, tally, overlap)),
             )
         )
     return measured
 
 
-def _trial(setup: Setup, origin: Origin, tally: Tally) -> Trial:
-    rates, classes = shared_rates(setup.job, tally, setup.population.training_recurrence.overlap)
+def trial_of(problem: Problem, origin: Origin, rates: Rates, classes: Rates) -> Trial:
     disparity = Disparity.of(rates)
     assert disparity, "Rates with enough rows to compare are never left out"
     return Trial(
@@ -125,6 +147,6 @@ def _trial(setup: Setup, origin: Origin, tally: Tally) -> Trial:
         zeta=origin.zeta,
         prior_scale=origin.prior_scale,
         balanced_accuracy=classes.values.mean(),
-        utility=setup.problem.utility(classes),
+        utility=problem.utility(classes),
         gap=disparity.gap,
     )

@@ -2,21 +2,27 @@
 
 from collections.abc import Callable
 
+from evenhand_core.errors import InputError
+from evenhand_core.training.audit import Audit
 from evenhand_core.training.cells import BLANK, UNLISTED
-from evenhand_core.training.disclosure import large_groups, shared_figures, shown
-from evenhand_core.training.halves import shipped
+from evenhand_core.training.disclosure import large_groups, shown
+from evenhand_core.training.encoding import Encoding, knots_from
+from evenhand_core.training.family import family_of
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.model import Model, model_file
-from evenhand_core.training.questions.measuring import AuditModel, Deliver, Report
-from evenhand_core.training.result import RESULT, Audit, KeptModel, RowCounts, RunResult, SiteMeans
+from evenhand_core.training.model import Background, Model, model_file
+from evenhand_core.training.questions.measuring import AuditModel, Deliver
+from evenhand_core.training.result import RESULT, RowCounts, RunResult
+from evenhand_proto.v1.training_pb2 import AuditJob
 from evenhand_server.training.baselines import BASELINES
 from evenhand_server.training.caveats import notes, require_later_rows, require_overlap
 from evenhand_server.training.census import Setup, take_census
+from evenhand_server.training.describing import Trained, described, model_of
 from evenhand_server.training.fairtrade import fairtrade
 from evenhand_server.training.federation import Federation
 from evenhand_server.training.front import Outcome, choose, pareto_front
 from evenhand_server.training.inputs import input_profiles, require_conformity, require_every_input
-from evenhand_server.training.measuring import Measured, ask_about
+from evenhand_server.training.private.run import train_privately
+from evenhand_server.training.selection import aimed_at_selection_rate
 
 
 def run_method(setup: Setup) -> Outcome:
@@ -31,22 +37,8 @@ def train(
 ) -> dict[str, bytes]:
     """Return the files of a run folder."""
     federation.report("Agreeing on one encoding", 0)
-    setup = take_census(federation, job)
-    require_every_input(setup)
-    require_later_rows(setup)
-    require_overlap(setup)
-    setup.problem.check()
-    federation.report("Comparing the sites", 0.03)
-    require_conformity(setup)
-    outcome = method(setup)
-
-    federation.report("Measuring the front", 0.97)
-    front, chosen = pareto_front(outcome.models), choose(outcome.models)
-    candidates = sorted(
-        dict.fromkeys(filter(None, [*front, chosen, outcome.unconstrained])), key=lambda it: it.gap
-    )
-    models = {it: Model(setup.encoding, shipped(setup.finished(it.copies))) for it in candidates}
-    kept = _described(setup, models, front)
+    trained = train_privately(federation, job) if job.epsilon else _train_exactly(federation, job, method)
+    setup, outcome, chosen, kept = trained.setup, trained.outcome, trained.chosen, trained.kept
     found = [f"The run went on without {', '.join(lost)}."] * bool(lost) + notes(setup)
     if chosen and kept[chosen].held.verdict == "missed":
         # The later rows may refuse a model, but never pick another: they would then flatter it.
@@ -66,16 +58,41 @@ def train(
         chosen=kept[chosen].id if chosen else None,
         unconstrained=kept[outcome.unconstrained].id if outcome.unconstrained else None,
         notes=tuple(found),
-        models=tuple({it.id: it for it in kept.values()}.values()),
+        models=tuple({kept[it].id: kept[it] for it in sorted(kept, key=lambda it: it.gap)}.values()),
         rounds=tuple(outcome.rounds),
         trials=tuple(outcome.trials),
         knots=setup.encoding.knots,
-        inputs=input_profiles(setup),
+        inputs=trained.inputs,
     )
-    files = {model_file(model.id): model.serialised() for model in models.values()}
+    files = {model_file(model.id): model.serialised() for model in (model_of(setup, it) for it in kept)}
     files[RESULT] = result.model_dump_json(indent=1).encode()
-    federation.ask(Deliver(setup.encoding, files[RESULT], setup.finished(chosen.copies) if chosen else None))
+    federation.ask(Deliver(setup.encoding, files[RESULT], chosen.finished if chosen else None))
     return files
+
+
+def _train_exactly(federation: Federation, job: TrainJob, method: Callable[[Setup], Outcome]) -> Trained:
+    setup = take_census(federation, job)
+    require_every_input(setup)
+    require_later_rows(setup)
+    require_overlap(setup)
+    setup.problem.check()
+    federation.report("Comparing the sites", 0.03)
+    require_conformity(setup)
+    outcome = method(aimed_at_selection_rate(setup))
+
+    federation.report("Measuring the front", 0.97)
+    front, chosen = pareto_front(outcome.models), choose(outcome.models)
+    models = list(dict.fromkeys(filter(None, [*front, chosen, outcome.unconstrained])))
+    inputs = input_profiles(setup.encoding, setup.population.usage.sum(0), setup.population.sites_lacking)
+    return Trained(setup, outcome, chosen, described(setup, models, front), inputs)
+
+
+def audited_model(message: AuditJob, job: TrainJob) -> Model:
+    encoding = Encoding(job, knots_from(message.knots))
+    background = Background.from_message(message.background) if message.background.json else Background()
+    if not background.inputs.keys() <= set(job.inputs):
+        raise InputError("The model to audit is described with inputs that it does not have.")
+    return Model(encoding, family_of(encoding).stack_from(message.weights)[0], message.model_id, background)
 
 
 def audit(federation: Federation, model: Model) -> dict[str, bytes]:
@@ -83,32 +100,6 @@ def audit(federation: Federation, model: Model) -> dict[str, bytes]:
     counts = federation.ask(AuditModel(model.encoding, model.weights))
     found = Audit.of(model, model.encoding.job.sites, counts, shared=True)
     return {RESULT: found.model_dump_json(indent=1).encode()}
-
-
-def _described(
-    setup: Setup, models: dict[Measured, Model], front: list[Measured]
-) -> dict[Measured, KeptModel]:
-    population, reported = setup.population, ask_about(setup, Report, [it.copies for it in models])
-    recurrence = population.later_recurrence if setup.job.time else population.training_recurrence
-    return {
-        it: KeptModel(
-            id=model.id,
-            on_front=it in front,
-            useful=it.is_useful,
-            search=it.trial,
-            held=shared_figures(setup.job, reported.tally.of_model(line), recurrence.overlap),
-            site_means=SiteMeans(
-                balanced_accuracy=_mean(reported.weighted_accuracy[line], reported.rows_with_accuracy[line]),
-                gap=_mean(reported.weighted_gap[line], reported.rows_with_gap[line]),
-            ),
-            sites_that_miss=reported.sites_that_miss[line],
-        )
-        for line, (it, model) in enumerate(models.items())
-    }
-
-
-def _mean(weighted: float, rows: int) -> float | None:
-    return weighted / rows if rows else None
 
 
 def _row_counts(setup: Setup) -> RowCounts:

@@ -11,7 +11,7 @@ from lenders import applicants
 def test_backpropagation_equals_torchs():
     setup, random = setup_of(applicants(900)), np.random.default_rng(0)
     network, rows = setup.family, first_half(setup).rows
-    basis = PiecewiseLinearBasis.centred_on(setup.encoding, setup.numeric_usage)
+    basis = PiecewiseLinearBasis.centred_on(setup.encoding, setup.usage)
     weights, gains = random.normal(0, 0.3, (2, network.size)), random.normal(size=(2, len(rows)))
     ours = network.gradient(basis, weights, rows, lambda logits: cross_entropy_gradient(logits, gains))
 

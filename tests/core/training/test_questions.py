@@ -17,14 +17,21 @@ from lenders import applicants
 def asked():
     """One question of each kind, as the methods really ask them."""
     questions = {}
-    for method in ("fairfed", "agnostic-fair"):
-        federation, job = federation_of(applicants(600), method=method)
+    scorecard = {"family": "scorecard", "method": "fedavg"}
+    for settings in (
+        {"method": "fairfed"},
+        {"method": "agnostic-fair"},
+        scorecard,
+        scorecard | {"epsilon": 30},
+    ):
+        federation, job = federation_of(applicants(600), **settings)
         ask = federation.ask
         federation.ask = lambda question, ask=ask: ask(
             questions.setdefault(question.kind, question) and question
         )
         run = Run.from_files(train(federation, job))
-        audit(federation, run.model(run.result.models[0].id))
+        if not job.epsilon:
+            audit(federation, run.model(run.result.models[0].id))
     return questions
 
 

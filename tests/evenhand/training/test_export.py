@@ -10,6 +10,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from evenhand.export import to_onnx
 from evenhand.training.classifier import Classifier
@@ -21,7 +22,7 @@ from in_process import train_in_process
 from lenders import SETTINGS, applicants
 
 
-def served(content, frame):
+def served(content, frame, second="probability"):
     session = onnxruntime.InferenceSession(content)
     feeds = {}
     for name, kind in json.loads(session.get_modelmeta().custom_metadata_map["inputs"]).items():
@@ -29,7 +30,7 @@ def served(content, frame):
         if kind == "date":
             cells = (cells - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1)
         feeds[name] = cells.to_numpy(object if kind == "category" else float)
-    return session.run(["prediction", "score"], feeds)
+    return session.run(["prediction", second], feeds)
 
 
 @pytest.fixture
@@ -66,11 +67,12 @@ def test_the_exported_model_decides_as_predict_does(run, untidy, tmp_path):
             [sys.executable, "-m", "evenhand", *command, "--model", other], cwd=tmp_path, check=True
         )
     onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
-    decisions, scores = served(tmp_path / "m.onnx", untidy)
+    decisions, scores = served(tmp_path / "m.onnx", untidy, "score")
     expected = pd.read_csv(tmp_path / "p.csv")
     assert decisions.tolist() == expected["prediction"].tolist()
     assert 0.1 < decisions.mean() < 0.9
     np.testing.assert_allclose(scores, expected["score"], atol=1e-6)
+    np.testing.assert_allclose(served(tmp_path / "m.onnx", untidy)[1], expected["probability"], atol=1e-6)
 
 
 def test_a_column_with_the_most_categories_exports(run):
@@ -81,9 +83,9 @@ def test_a_column_with_the_most_categories_exports(run):
     )
     model = Model(encoding, Network(encoding).initial(0))
     frame = pd.DataFrame({"town": [value.upper() for value in values[::7]]})
-    _, scores = served(to_onnx(model).SerializeToString(), frame)
+    _, scores = served(to_onnx(model).SerializeToString(), frame, "score")
     assert len(set(scores)) == len(frame)
-    np.testing.assert_allclose(scores, Classifier(model).predict_proba(frame)[:, 1], atol=1e-12)
+    np.testing.assert_allclose(scores, expit(Classifier(model).decision_function(frame)), atol=1e-12)
 
 
 def test_an_existing_file_is_kept(run, tmp_path):

@@ -1,10 +1,11 @@
 """The run's report and a site's page, in a browser."""
 
+from dataclasses import replace
+
 import pytest
 
 from browser import LAPTOP, PHONE, opened, overflows
 from evenhand.reports.run import render_run
-from evenhand.training.local import site_pages
 
 
 def shown(page):
@@ -45,7 +46,7 @@ def test_choosing_a_point_shows_its_counts_and_its_command(run):
 
 @pytest.mark.parametrize("viewport", [LAPTOP, PHONE], ids=["laptop", "phone"])
 def test_names_stay_text_and_pages_fit_the_screen_and_the_paper(run, viewport):
-    for path in (run.folder / "report.html", site_pages(run) / "<i>north.html"):
+    for path in (run.folder / "report.html", run.site_pages / "<i>north.html"):
         with opened(path, viewport) as page:
             text = page.inner_text("main")
             assert all(name in text for name in ("<script>alert(1)</script>", "=1+1", "<i>north"))
@@ -57,7 +58,7 @@ def test_names_stay_text_and_pages_fit_the_screen_and_the_paper(run, viewport):
 
 def test_a_site_sees_its_own_rows(run, sites):
     decided = run.classifier().predict(sites["east"])
-    with opened(site_pages(run) / "east.html") as page:
+    with opened(run.site_pages / "east.html") as page:
         row = page.locator("table").nth(1).locator("tr", has_text="=1+1").locator("td").all_inner_texts()
     mine = decided[sites["east"]["sex"] == "=1+1"]
     assert row[0] == str(len(mine))
@@ -69,8 +70,7 @@ def test_a_run_without_a_choice_or_defined_rates_says_so(run):
     models = [
         it.model_copy(update={"held": it.held.model_copy(update=undefined)}) for it in run.result.models
     ]
-    page = render_run(
-        run.result.model_copy(update={"chosen": None, "models": models, "trials": (), "rounds": ()})
-    )
+    result = run.result.model_copy(update={"chosen": None, "models": models, "trials": (), "rounds": ()})
+    page = render_run(replace(run, result=result), run.folder)
     assert "No useful model for repaid meets the limit" in page
     assert "The gap is undefined" in page and "nan" not in page.split("<main>")[1].split("</main>")[0]

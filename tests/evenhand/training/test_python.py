@@ -42,7 +42,8 @@ def test_scikit_learn_takes_it_for_a_fitted_classifier(run, newcomers):
     assert is_classifier(model)
     for copy in (clone(model), pickle.loads(pickle.dumps(model)), make_pipeline(model)):
         assert copy.predict(newcomers).tolist() == decided.tolist()
-    assert model.predict_proba(newcomers).argmax(1).tolist() == decided.tolist()
+    chances = model.predict_proba(newcomers)[:, 1]
+    assert chances[decided == 1].min() > chances[decided == 0].max()
     assert model.score(newcomers, truth) == (truth == decided).mean()
     assert get_scorer("roc_auc")(model, newcomers, truth) > 0.8
     assert CalibratedClassifierCV(FrozenEstimator(model)).fit(newcomers, truth).score(newcomers, truth) > 0.7

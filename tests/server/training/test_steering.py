@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from evenhand_core.training.multipliers import Multipliers
 from evenhand_core.training.questions.training import Candidate
 from evenhand_server.training.averaging import Averaging
 from evenhand_server.training.front import BALANCED, choose
 from evenhand_server.training.landing import close_gap, fill_front
 from evenhand_server.training.measuring import Origin, measure_models
-from evenhand_server.training.multipliers import Multipliers
 from federated import setup_of
 from lenders import applicants
 

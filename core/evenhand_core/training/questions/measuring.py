@@ -6,11 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evenhand_core.training import Floats, Ints
+from evenhand_core.training.effects import Effects
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.family import family_of, to_bytes
 from evenhand_core.training.people import Recurrence
 from evenhand_core.training.questions.base import AboutCopies, Question, copies_from
 from evenhand_core.training.rates import Tally
+from evenhand_core.training.scores import GRID, histogram_shape
 from evenhand_proto.v1 import questions_pb2 as pb
 
 
@@ -50,10 +52,43 @@ class Report(AboutCopies[Reported]):
         return Reported(Tally.zeros(self.job, len(sums)), sums, counts, sums, counts, counts)
 
 
+class Histogram(NamedTuple):
+    training: Floats
+    """Each model's, as `scores.histogram_shape` lays it out."""
+    later: Floats
+
+
+class Scores(AboutCopies[Histogram]):
+    """How each model's logits are spread, corrected as its decisions are."""
+
+    kind = "scores"
+
+    def zeros(self) -> Histogram:
+        return Histogram(*np.zeros((2, len(self.copies), *histogram_shape(self.job))))
+
+
+class Explain(AboutCopies[Effects]):
+    """What each input of each scorecard does to the training rows."""
+
+    kind = "explain"
+
+    def zeros(self) -> Effects:
+        return Effects.zeros(self.job, len(self.copies))
+
+
 class Audited(NamedTuple):
     tally: Tally
+    """Of the labelled rows."""
+    all_rows: Tally
+    """Of all that are counted, under demographic parity, as if every label were 0."""
     recurrence: Recurrence
     without_label: Ints
+    histogram: Floats
+    """Of the labelled rows' logits."""
+    logits: Floats
+    """All counted rows by bin of the logit."""
+    usage: Floats
+    """Their weight in each slot."""
     sites_with_shift: Ints
     sites_lacking: Ints
     """For each input."""
@@ -67,8 +102,17 @@ class AuditModel(Question[Audited]):
     weights: Floats
 
     def zeros(self) -> Audited:
-        count, by_input = np.zeros((), np.int64), np.zeros(len(self.job.columns), np.int64)
-        return Audited(Tally.zeros(self.job), Recurrence.zeros(), count, count, by_input)
+        return Audited(
+            tally=Tally.zeros(self.job),
+            all_rows=Tally.zeros(self.job.about_selection),
+            recurrence=Recurrence.zeros(),
+            without_label=np.zeros((), np.int64),
+            histogram=np.zeros(histogram_shape(self.job)),
+            logits=np.zeros(len(GRID)),
+            usage=np.zeros(self.encoding.width),
+            sites_with_shift=np.zeros((), np.int64),
+            sites_lacking=np.zeros(len(self.job.columns), np.int64),
+        )
 
     def body(self) -> pb.AuditModel:
         return pb.AuditModel(weights=to_bytes(self.weights))

@@ -33,6 +33,13 @@ class Updates(NamedTuple):
     """Shape (candidates, 2, size): the change in each copy, times the site's weight for it."""
     site_weights: Floats
 
+    def applied_to(self, candidates: Sequence[Candidate]) -> list[Floats]:
+        """Return each candidate's copies after the average change."""
+        changes = self.weighted_changes / np.maximum(self.site_weights, 1e-6)[..., None]
+        return [
+            (it.start + change).astype(np.float32) for it, change in zip(candidates, changes, strict=True)
+        ]
+
 
 @dataclass(frozen=True, eq=False)
 class Train(Question[Updates]):
@@ -41,7 +48,7 @@ class Train(Question[Updates]):
     federation_rows: int
     federation_people: float
     usage: Floats
-    """How many of the federation's people stand behind each numeric slot, which centres the inputs."""
+    """How many of the federation's people stand behind each slot, which centres the inputs."""
     candidates: Sequence[Candidate]
     oversample: bool = False
     """For FF-SMOTE."""

@@ -20,6 +20,8 @@ class Problem:
     job: TrainJob
     census: Ints
     """Of the training rows."""
+    tilt: float = 0
+    """Training weighs the positives by e to this power more than utility does, which moves the threshold."""
 
     def check(self) -> None:
         """Refuse a job whose rows cannot support a classifier or a gap."""
@@ -69,11 +71,19 @@ class Problem:
         rows = self.rows * self.compared
         return np.asarray((rows / rows.sum(1, keepdims=True))[self.compared])
 
+    @property
+    def plain_gains(self) -> Floats:
+        """For each cell, what a positive decision adds to 2·utility."""
+        weights = self._class_weights * np.exp([0, self.tilt])
+        by_label = (
+            2 * weights / weights.sum() * np.array([-1, 1]) * self.census.sum() / self.census.sum((0, 2))
+        )
+        return np.broadcast_to(by_label[:, None], self.census.shape).flatten()
+
     def gains(self, multipliers: Floats) -> Floats:
         """Return for each cell what a positive decision adds to 2·utility − Σ multiplier·share·moment."""
         census, rows = self.census, self.rows * self.compared
-        by_label = 2 * self._class_weights * np.array([-1, 1]) * census.sum() / census.sum((0, 2))
-        gains = np.broadcast_to(by_label[:, None], census.shape).copy()
+        gains = self.plain_gains.reshape(census.shape)
         shifts = np.zeros(self.compared.shape)
         shifts[self.compared] = multipliers if self.job.wanted else -multipliers
         centred = (shifts - np.average(shifts, 1, rows, keepdims=True)) * self.compared

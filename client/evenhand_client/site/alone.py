@@ -1,0 +1,89 @@
+"""Was joining worth it? The model that a site's own rows would give, beside the federation's.
+
+It is trained at the site, on the same family, encoding and rounds, without the search. Nothing of it leaves.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from evenhand_client.site.records import EncodedRecords, Sample
+from evenhand_client.site.trainer import Trainer
+from evenhand_core.training import Floats
+from evenhand_core.training.calibration import auc_of
+from evenhand_core.training.family import family_of
+from evenhand_core.training.halves import ESTIMATES
+from evenhand_core.training.limit import Limit
+from evenhand_core.training.metrics import Figures, measure
+from evenhand_core.training.multipliers import Multipliers
+from evenhand_core.training.problem import MIN_CLASS_ROWS, Problem
+from evenhand_core.training.questions.training import Candidate, Train
+from evenhand_core.training.rates import rates_of
+from evenhand_core.training.result import OwnModel
+from evenhand_core.training.schedule import LEARNING_RATE, ROUNDS, decay
+from evenhand_core.training.scores import GRID, Spread
+
+_STEERING_ROWS = 30_000  # More would make the gap little surer, and each round slower.
+
+
+def own_figures(sample: Sample, copies: Floats) -> tuple[Figures, float | None]:
+    """Return one model's figures and AUC on a site's rows."""
+    figures = measure(sample.part.job, sample.tally(copies[None]).of_model(0))
+    return figures, auc_of(sample.histograms(copies[None])[0].sum(0))
+
+
+def trained_alone(records: EncodedRecords, shared: Floats) -> OwnModel | None:
+    """Train on this site's rows, and compare with the `shared` copies. None if a class has too few rows."""
+    job = records.training.part.job
+    problem = Problem(job, records.training.part.census())
+    if problem.census.sum((0, 2)).min() < MIN_CLASS_ROWS or len(np.unique(records.reported.part.labels)) < 2:
+        return None
+    is_constrained = job.method != "fedavg" and bool((problem.compared.sum(1) >= 2).all())
+    copies = _train(records, problem, is_constrained)
+    held, auc = own_figures(records.reported, copies)
+    gain, error = _gain(records.reported, shared, copies)
+    interval = (gain - 1.96 * error, gain + 1.96 * error)
+    return OwnModel(held=held, auc=auc, is_constrained=is_constrained, gain=gain, gain_interval=interval)
+
+
+def _train(records: EncodedRecords, problem: Problem, is_constrained: bool) -> Floats:
+    """Return the finished copies."""
+    part, job, trainer = records.training.part, problem.job, Trainer(records)
+    family, limit = family_of(part.encoding), Limit.of(job)
+    people = len(np.unique(records.training.keys))
+    usage = (part.rows.usage() * people / len(part)).astype(np.float32)
+    steering = records.training[:: math.ceil(len(part) / _STEERING_ROWS)]
+    copies, multipliers = (
+        np.stack([family.initial(job.seed)] * 2),
+        Multipliers.at_rest(problem.no_multipliers),
+    )
+
+    def finished() -> Floats:
+        if not job.selection_rate:
+            return family.finished(copies, usage)
+        logits = Spread(steering.histograms(family.finished(copies, usage)[None]).sum((0, 1, 2)), GRID)
+        return family.finished(family.with_offsets(copies, [logits.offset_for(job)])[0], usage)
+
+    for number in range(1, ROUNDS + 1):
+        gains = problem.gains(multipliers.values) if is_constrained else problem.plain_gains
+        candidate = Candidate(copies, LEARNING_RATE * decay(number), gains)
+        [copies] = trainer.updates(
+            Train(part.encoding, number, len(part), people, usage, [candidate])
+        ).applied_to([candidate])
+        if is_constrained:
+            rates, _ = rates_of(job, steering.tally(finished()[None]).of_model(0))
+            # The groups to compare are those of all rows, of which the steering rows may lack a small one.
+            rates = replace(rates, values=np.nan_to_num(rates.values), rows=problem.rows)
+            multipliers = multipliers.after(limit.moments(rates), limit.moment_errors(rates))
+    return finished()
+
+
+def _gain(sample: Sample, first: Floats, second: Floats) -> tuple[float, float]:
+    """Return by how much the first model's balanced accuracy is higher, with its paired standard error."""
+    labels = sample.part.labels
+    ours, theirs = ESTIMATES[sample.scored(np.stack([first, second])).estimates()]
+    by_row = (ours - theirs) * (2 * labels - 1) / (2 * np.bincount(labels)[labels])
+    residuals = by_row - (np.bincount(labels, by_row) / np.bincount(labels))[labels]
+    by_person = np.bincount(np.unique(sample.keys, return_inverse=True)[1], residuals)
+    return float(by_row.sum()), float(np.linalg.norm(by_person))

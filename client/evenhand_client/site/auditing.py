@@ -1,0 +1,69 @@
+"""One finished model on all of a site's rows, which need not have labels yet."""
+
+import numpy as np
+
+from evenhand_client.site.people import person_keys
+from evenhand_client.site.records import BLOCK_ROWS, cells_of, check_table
+from evenhand_client.site.tallying import Tallier
+from evenhand_core.tables import Table
+from evenhand_core.training import Floats, Ints, Mask
+from evenhand_core.training.absent import absent_inputs
+from evenhand_core.training.cells import NO_LABEL
+from evenhand_core.training.family import decide
+from evenhand_core.training.halves import uncorrected
+from evenhand_core.training.model import Model
+from evenhand_core.training.people import Recurrence
+from evenhand_core.training.questions.measuring import Audited
+from evenhand_core.training.rates import MIN_ROWS
+from evenhand_core.training.scores import GRID, bins_of, histogram_of
+from evenhand_core.training.shift import ShiftCheck
+
+
+def counted_without_label(labels: Ints) -> Mask:
+    """Mark the unlabelled rows that an audit counts. A few beside labelled ones would stand out."""
+    unlabelled = labels == NO_LABEL
+    return np.asarray(unlabelled & (unlabelled.sum() >= MIN_ROWS or unlabelled.all()))
+
+
+def audit_counts(table: Table, model: Model) -> Audited:
+    """Tally the model on the table, decided exactly as `predict` decides."""
+    job = model.encoding.job
+    labels, groups = check_table(table, job, needs_labels=False)
+    without_label, counted = (labels == NO_LABEL).sum(), (labels != NO_LABEL) | counted_without_label(labels)
+    if not counted.all():
+        table, labels, groups = table.take(counted), labels[counted], groups[counted]
+    logits, usage = _scored(table, model)
+    keys, estimates = person_keys(table, job, labels, groups), uncorrected(decide(logits[None]))
+
+    known = np.flatnonzero(labels != NO_LABEL)
+    # Only matching needs all the rows encoded at once.
+    encoded = model.encoding.encode(table)[known] if job.notion == "face" else None
+    cells, _ = cells_of(job, groups[known], labels[known], encoded, len(known))
+    all_cells, _ = cells_of(job, groups, np.zeros_like(labels))
+
+    # Only what the owner consented to has a say here, which is the model's knots and not its profiles.
+    check, absent = ShiftCheck(model.encoding, {}), absent_inputs(table, job)
+    check.add(model.as_trained(table))
+    return Audited(
+        tally=Tallier(job, cells, keys[known])(estimates[:, known]).of_model(0),
+        all_rows=Tallier(job.about_selection, all_cells, keys)(estimates).of_model(0),
+        recurrence=Recurrence.of(keys),
+        without_label=np.array(without_label),
+        histogram=histogram_of(job, cells, logits[known]),
+        logits=np.bincount(bins_of(logits), minlength=len(GRID)).astype(float),
+        usage=usage,
+        sites_with_shift=np.array(
+            int(any(it.is_shift and it.column not in absent for it in check.findings()))
+        ),
+        sites_lacking=np.isin(job.inputs, absent).astype(np.int64),
+    )
+
+
+def _scored(table: Table, model: Model) -> tuple[Floats, Floats]:
+    """Return each row's logit, and the rows' weight in each slot."""
+    logits, usage = [], np.zeros(model.encoding.width)
+    for block in np.array_split(np.arange(table.rows), table.rows // BLOCK_ROWS + 1):
+        rows = model.encode(table.take(block))
+        logits.append(model.outputs(rows).logits)
+        usage += rows.usage()
+    return np.concatenate(logits), usage
