@@ -1,8 +1,9 @@
-"""Every failure that a user can act on, each with its own exit code.
+"""Every failure that a user can act on, with its exit code.
 
 EvenhandError          1   the job failed
 ├── InputError         2   a file, option or job is wrong
 ├── NoFairModelError   3   training ended, and no useful model meets the limit
+├── TooNoisyError      3   noise would misplace too much of a budget, so no plan is issued
 ├── StoppedError       4   somebody is absent or declines; the job can be resumed
 │   └── StorageError       a disk is full or unwritable, or a file on it is missing or damaged
 ├── RefusedError       5   a certificate, policy or protocol rule forbids the request
@@ -41,6 +42,10 @@ class NoFairModelError(EvenhandError):
     exit_code = 3
 
 
+class TooNoisyError(EvenhandError):
+    exit_code = 3
+
+
 class StoppedError(EvenhandError):
     exit_code = 4
 
@@ -73,7 +78,7 @@ def shown_to_owner() -> Iterator[None]:
 
 
 def error_for(exit_code: int, message: str) -> EvenhandError:
-    """Rebuild an error that crossed the network."""
+    """Rebuild an error that crossed the network. Of the two with exit code 3, only `TooNoisyError` does."""
     kinds = {kind.exit_code: kind for kind in EvenhandError.__subclasses__()}
     return kinds.get(exit_code, EvenhandError)(message)
 

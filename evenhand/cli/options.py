@@ -19,6 +19,8 @@ class OptionsOf:
     classes: tuple[type, ...]
     build: Callable[..., object] = dict
     """Makes the parameter's value from the options that were given."""
+    only: tuple[str, ...] | None = None
+    """The settings to offer, if not all."""
 
 
 Reading = Annotated[ReadOptions, OptionsOf((ReadOptions,), ReadOptions)]
@@ -65,6 +67,7 @@ def with_declared_options(command: Callable[..., None]) -> Callable[..., None]:
     for name, parameter in inspect.signature(command).parameters.items():
         if marks := _marks(parameter.annotation, OptionsOf):
             settings = [setting for declaring in marks[0].classes for setting in _settings(declaring)]
+            settings = [it for it in settings if marks[0].only is None or it.name in marks[0].only]
             groups[name] = marks[0], settings
             parameters += [setting.parameter() for setting in settings]
         else:
