@@ -38,7 +38,7 @@ class Service:
             if self.role == "coordinator":
                 from evenhand_server.coordinator import run_coordinator
 
-                run_coordinator(kit, self.state, listening)
+                run_coordinator(kit, self.state, listening, local=self.local)
             elif self.role == "trustee":
                 from evenhand_server.trustee import run_trustee
 

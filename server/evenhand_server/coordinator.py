@@ -3,13 +3,14 @@
 import ctypes
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NoReturn
 
-from evenhand_core.errors import InputError, StoppedError
+from evenhand_core.errors import CannotResumeError, InputError, StoppedError
 from evenhand_core.service.hub import Hub, Listening, RunningJob
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.versions import PROTOCOL
@@ -19,46 +20,66 @@ from evenhand_core.training.questions.base import Answer, Question
 from evenhand_proto.v1.operator_pb2 import Job
 from evenhand_proto.v1.sums_pb2 import Step, StepId
 from evenhand_proto.v1.sums_pb2_grpc import add_SumsServicer_to_server
-from evenhand_server.exchange import TRUSTEE, AbsentError, Exchange
+from evenhand_server.deliveries import Deliveries
+from evenhand_server.exchange import Exchange
 from evenhand_server.journal import Journal
+from evenhand_server.open_step import TRUSTEE, AbsentError
 from evenhand_server.training.run import audit, audited_model, train
 
 _M_ARENA_MAX = -8
+_DELIVERY_SECONDS = 15
+_MOST_RESTARTS = 3
 
 
+@dataclass
 class SecureFederation:
     """One cohort's numbered sums for one job."""
 
-    def __init__(
-        self, exchange: Exchange, journal: Journal, running: RunningJob, job: TrainJob, run: str
-    ) -> None:
-        self._exchange, self._journal, self._running = exchange, journal, running
-        self._job, self._run = job, run
-        self._numbers = count()
+    exchange: Exchange
+    journal: Journal
+    running: RunningJob
+    job: TrainJob
+    run: str
+    delivers_later: bool
+    """Whether a site that misses the result can get it after the job is done."""
+    _numbers: Iterator[int] = field(default_factory=count)
 
     def ask(self, question: Question[Answer]) -> Answer:
         message, length = question.to_message(), question.length
         if length > MAX_VALUES:
             raise InputError(f"The job needs a sum of {length:,} values, and the limit is {MAX_VALUES:,}.")
         step = Step(
-            id=StepId(run=self._run, number=next(self._numbers)),
-            cohort=self._job.sites,
+            id=StepId(run=self.run, number=next(self._numbers)),
+            cohort=self.job.sites,
             length=length,
             question=message.SerializeToString(deterministic=True),
             protocol=PROTOCOL,
         )
-        ask = partial(self._exchange.total, step, self._running, self._job.wait_seconds, message.job.needs)
-        return question.unpack(self._journal.total(self._running.id, step, ask))
+        if self.delivers_later and message.HasField("deliver"):
+            self._deliver(step, message.job.needs)
+            return question.zeros()
+        total = self.running.persist(partial(self.journal.recall, step))
+        if total is None:
+            total = self.exchange.total(step, self.running, self.job.wait_seconds, message.job.needs)
+            self.running.persist(partial(self.journal.record, self.running.id, step, total))
+        return question.unpack(total)
 
     def report(self, progress: str, fraction: float) -> None:
-        self._running.report(progress, fraction)
+        self.running.report(progress, fraction)
+
+    def _deliver(self, step: Step, needs: Collection[str]) -> None:
+        seconds = min(self.job.wait_seconds, _DELIVERY_SECONDS)
+        if late := self.exchange.deliver(step, self.running, seconds, needs):
+            self.running.remark(f"The result had not reached {', '.join(late)}, and is kept for delivery.")
 
 
 class Coordinator:
-    def __init__(self, kit: Kit, state: Path) -> None:
+    def __init__(self, kit: Kit, state: Path, *, local: bool = False) -> None:
+        """A `local` one ends with its job, so it waits until every site has the result."""
+        self._local = local
         self.journal, self._changing_runs = Journal(state), threading.Lock()
         self.hub = Hub(kit, "coordinator", state, TrainJob.features_known(), self._forget_ended)
-        self.exchange = Exchange(self.hub.members)
+        self.exchange = Exchange(self.hub.members, Deliveries(state))
         add_SumsServicer_to_server(self.exchange, self.hub.server)
 
     def admit(self, message: Job) -> Job:
@@ -78,12 +99,23 @@ class Coordinator:
         return message
 
     def run(self, running: RunningJob) -> Mapping[str, bytes]:
+        """Run a job. If the participants no longer agree on its past, start it afresh."""
         job = _training_job(running.job)
+        for _ in range(_MOST_RESTARTS + 1):
+            try:
+                return self._run_with_those_present(running, job)
+            except CannotResumeError as error:
+                running.persist(partial(self.journal.abandon, running.id))
+                cause = str(error)
+                running.remark(f"The job started afresh. {cause}")
+        raise StoppedError(f"The job had to start afresh too often. {cause} Submit it again to retry.")
+
+    def _run_with_those_present(self, running: RunningJob, job: TrainJob) -> Mapping[str, bytes]:
         while True:
             lost = self.journal.lost(running.id)
             present = job.model_copy(update={"sites": tuple(site for site in job.sites if site not in lost)})
-            run = self._run_of(running.id, present)
-            federation = SecureFederation(self.exchange, self.journal, running, present, run)
+            run = running.persist(partial(self._run_of, running.id, present))
+            federation = SecureFederation(self.exchange, self.journal, running, present, run, not self._local)
             try:
                 if running.job.HasField("audit"):
                     return audit(federation, audited_model(running.job.audit, present))
@@ -115,9 +147,9 @@ def _training_job(message: Job) -> TrainJob:
     return TrainJob.from_message(message.audit.job if message.HasField("audit") else message.train)
 
 
-def run_coordinator(kit: Kit, state: Path, listening: Listening) -> NoReturn:
+def run_coordinator(kit: Kit, state: Path, listening: Listening, *, local: bool = False) -> NoReturn:
     # Otherwise glibc keeps freed vectors in a heap for each of many threads, which doubles their memory.
     if sys.platform == "linux":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    coordinator = Coordinator(kit, state)
+    coordinator = Coordinator(kit, state, local=local)
     coordinator.hub.serve(listening, coordinator.admit, coordinator.run)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from evenhand_core.errors import EvenhandError
+from evenhand_core.errors import CannotResumeError
 from evenhand_core.service.state import Database
 from evenhand_core.shares import digest
 from evenhand_core.training import Floats
@@ -45,7 +45,7 @@ class Journal:
         if rows := self._database.run(query, job, conditions):
             return str(rows[0][0])
         run = f"{job}-{secrets.token_hex(4)}"
-        with self._database.erasure() as database:
+        with self._database.transaction() as database:
             database.execute("DELETE FROM steps WHERE job = ?", (job,))
             database.execute("REPLACE INTO runs VALUES (?, ?, ?)", (job, conditions, run))
         return run
@@ -53,24 +53,22 @@ class Journal:
     def runs(self) -> set[str]:
         return {run for (run,) in self._database.run("SELECT run FROM runs")}
 
-    def total(self, job: str, step: Step, ask: Callable[[], Floats]) -> Floats:
-        key, asked = (step.id.run, step.id.number), digest(step.question)
-        self._database.run("INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?, NULL)", job, *key, asked)
-        [(question, saved)] = self._database.run(
-            "SELECT question, total FROM steps WHERE run = ? AND number = ?", *key
-        )
-        if question != asked:
-            raise EvenhandError(
-                "The job cannot resume here: another processor or library version gives other arithmetic. "
-                "Submit it again to start afresh."
-            )
-        if saved is not None:
-            return np.frombuffer(saved, "<f8")
-        total = ask()
-        self._database.run(
-            "UPDATE steps SET total = ? WHERE run = ? AND number = ?", total.astype("<f8").data, *key
-        )
-        return total
+    def abandon(self, job: str) -> None:
+        """Have the job's next run be a new one."""
+        self._database.run("UPDATE runs SET conditions = NULL WHERE job = ?", job)
+
+    def recall(self, step: Step) -> Floats | None:
+        """Return the step's sum, if it has one."""
+        query = "SELECT question, total FROM steps WHERE run = ? AND number = ?"
+        for question, total in self._database.run(query, step.id.run, step.id.number):
+            if question != digest(step.question):
+                raise CannotResumeError("Another processor type or library version gives other arithmetic.")
+            return np.frombuffer(total, "<f8")
+        return None
+
+    def record(self, job: str, step: Step, total: Floats) -> None:
+        row = (job, step.id.run, step.id.number, digest(step.question), total.astype("<f8").data)
+        self._database.run("REPLACE INTO steps VALUES (?, ?, ?, ?, ?)", *row)
 
     def lost(self, job: str) -> tuple[str, ...]:
         """The sites that a job is going on without."""
@@ -86,6 +84,6 @@ class Journal:
             "SELECT job FROM runs UNION SELECT job FROM steps UNION SELECT job FROM losses"
         )
         ended = [(job,) for (job,) in jobs if has_ended(job)]
-        with self._database.erasure() as database:
+        with self._database.transaction() as database:
             for table in ("steps", "runs", "losses"):
                 database.executemany(f"DELETE FROM {table} WHERE job = ?", ended)

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from google.protobuf.message import DecodeError
 
 from evenhand_core import shares
-from evenhand_core.errors import RefusedError
+from evenhand_core.errors import CannotResumeError, RefusedError
 from evenhand_core.service.certificates import load_key
 from evenhand_core.service.kit import ROSTER, SEAL_KEY, Kit, Roster, load_part
 from evenhand_core.service.link import Link
@@ -39,7 +39,7 @@ class Trustee:
         )
         self._steps.run("INSERT OR IGNORE INTO steps VALUES (?, ?, ?)", *step, pin)
         if self._steps.run("SELECT envelopes FROM steps WHERE run = ? AND number = ?", *step) != [(pin,)]:
-            raise RefusedError("This step was already opened for another set of shares.")
+            raise CannotResumeError("This step was already opened for another set of shares.")
         total, mask = Total(words), np.empty(words, np.int64)
         for stream in streams:
             total.add(stream.fill(mask))

@@ -24,6 +24,7 @@ from evenhand_core.service.sums import SumsLink
 from evenhand_proto.v1.operator_pb2 import Job
 from evenhand_proto.v1.sums_pb2 import Step, StepId
 from evenhand_proto.v1.sums_pb2_grpc import add_SumsServicer_to_server
+from evenhand_server.deliveries import Deliveries
 from evenhand_server.exchange import Exchange
 
 UNIT = 2**-shares.FRACTION_BITS
@@ -39,7 +40,7 @@ class Sums:
         self.hub = Hub(
             Kit.open(deployment.kit("coordinator")), "coordinator", deployment.state("coordinator"), ()
         )
-        self.exchange = Exchange(self.hub.members)
+        self.exchange = Exchange(self.hub.members, Deliveries(deployment.state("coordinator")))
         add_SumsServicer_to_server(self.exchange, self.hub.server)
         self.hub.queue.submit(Job(train={}), "token")
         listening = Listening(deployment.addresses["coordinator"])
