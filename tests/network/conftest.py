@@ -25,7 +25,7 @@ def federation(shared):
     for path in set(shared.folder.glob("kits/*/consent-*")) - before.keys():
         path.unlink()
     for proxy in shared.proxies.values():
-        proxy.idle_limit, proxy.upload_limits = None, []
+        proxy.idle_limit, proxy.upload_limits, proxy.rate = None, [], None
     for name in shared.everyone:
         if name not in shared.processes or shared.processes[name].poll() is not None:
             shared.start(name)

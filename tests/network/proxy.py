@@ -15,6 +15,7 @@ class Proxy:
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.idle_limit = None  # Cut a link that has been silent for this many seconds.
         self.upload_limits = []  # Cut, once for each of these, a link that uploads so many bytes unanswered.
+        self.rate = None  # Carry this many bytes a second. The rest queue in the sockets' buffers.
         self.links = self.idle_cuts = self.upload_cuts = 0
         self._live, self._stalled, self._down_until = set(), set(), 0
         self._lock = threading.Lock()
@@ -57,7 +58,7 @@ class Proxy:
         uploaded, last_heard = 0, time.monotonic()
         while True:
             for end in select.select([near, far], [], [], 0.1)[0]:
-                if not (chunk := end.recv(1 << 16)):
+                if not (chunk := end.recv(1 << 13 if self.rate else 1 << 16)):
                     return
                 last_heard = time.monotonic()
                 if end is near:
@@ -66,6 +67,8 @@ class Proxy:
                         return
                 elif len(chunk) > 4096:  # More than flow control, so the upload before it is over.
                     uploaded = 0
+                if rate := self.rate:
+                    time.sleep(len(chunk) / rate)
                 if near not in self._stalled:
                     (far if end is near else near).sendall(chunk)
             if self.idle_limit and time.monotonic() - last_heard > self.idle_limit:
