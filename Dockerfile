@@ -1,14 +1,40 @@
-# One image for every role: docker build -t evenhand .
+# The image for every role:          docker build -t evenhand .
+# A smaller one, for sites alone:    docker build -t evenhand-site --target site .
 
-# The list of dependencies has a stage to itself, so other edits to pyproject.toml reinstall nothing.
+# The lists of dependencies have a stage to themselves, so other edits to pyproject.toml reinstall nothing.
 FROM python:3.11-slim AS requirements
 COPY pyproject.toml /
 RUN python -c "import tomllib; it = tomllib.load(open('/pyproject.toml', 'rb')); \
-print(*it['project']['dependencies'], *it['build-system']['requires'], sep='\n')" > /requirements.txt
+build = it['build-system']['requires']; \
+print(*it['project']['dependencies'], *build, sep='\n', file=open('/requirements.txt', 'w')); \
+print(*it['dependency-groups']['site'], *build, sep='\n', file=open('/site.txt', 'w'))"
 
-FROM python:3.11-slim
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
-COPY --from=requirements /requirements.txt /opt/evenhand/
+FROM python:3.11-slim AS base
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore HOME=/tmp USER=evenhand
+# A new volume takes the owner of the folder that it is mounted on. /handout is for the demo's set-up.
+RUN useradd --uid 10001 --no-create-home --home-dir /tmp evenhand && \
+    install -d -o evenhand -g evenhand /own && \
+    bash -c 'install -d -o evenhand -g evenhand -m 700 /state /results \
+        /handout/{authority,operator,coordinator,trustee,planner,site-{1..3},community-{0..7}}'
+COPY --from=requirements /requirements.txt /site.txt /opt/evenhand/
+WORKDIR /tmp
+ENTRYPOINT ["evenhand"]
+CMD ["--help"]
+
+FROM base AS site
+# It leaves out the libraries' tests and headers, and Arrow's optional clients for Flight and cloud storage.
+RUN pip install --quiet --no-compile -r /opt/evenhand/site.txt -c /opt/evenhand/requirements.txt && \
+    cd /usr/local/lib/python3.11/site-packages && \
+    find numpy pandas pyarrow scipy sklearn -type d \( -name tests -o -name include \) -prune -exec rm -r {} + && \
+    rm pyarrow/*flight* pyarrow/*s3* pyarrow/*gcs* pyarrow/*azure*
+COPY . /opt/evenhand/
+# No service can write bytecode, so importing what a site uses compiles it here.
+RUN pip install --quiet --no-deps --no-build-isolation /opt/evenhand && \
+    python -c "import evenhand.cli.app, evenhand.services, evenhand.reports.site, opendp.measurements, \
+evenhand_client.site.service, evenhand_client.site.matching, pyarrow.parquet"
+USER 10001:10001
+
+FROM base
 # uv fetches torch's CPU build, where pip would fetch gigabytes of CUDA. An offline base image, which
 # sets PIP_NO_INDEX, brings its own wheels. No service can write bytecode, so it is compiled here.
 RUN if [ -n "$PIP_NO_INDEX" ]; then \
@@ -18,18 +44,6 @@ RUN if [ -n "$PIP_NO_INDEX" ]; then \
         uv pip install --system --no-cache --torch-backend cpu -r /opt/evenhand/requirements.txt; \
     fi && \
     (python -m compileall -qq -j 0 -x '/tests?/' /usr/local/lib/python3.11/site-packages || true)
-
-# A new volume takes the owner of the folder that it is mounted on. /handout is for the demo's set-up.
-RUN useradd --uid 10001 --no-create-home --home-dir /tmp evenhand && \
-    install -d -o evenhand -g evenhand /own && \
-    bash -c 'install -d -o evenhand -g evenhand -m 700 /state /results \
-        /handout/{authority,operator,coordinator,trustee,planner,site-{1..3},community-{0..7}}'
-
 COPY . /opt/evenhand/
 RUN pip install --quiet --no-deps --no-build-isolation /opt/evenhand
-
-ENV HOME=/tmp USER=evenhand
 USER 10001:10001
-WORKDIR /tmp
-ENTRYPOINT ["evenhand"]
-CMD ["--help"]

@@ -10,6 +10,7 @@ x-service: &service
   pull_policy: never
   read_only: true
   tmpfs: [/tmp]
+  environment: {no_proxy: "*"} # Docker hands its own proxy to containers, and these dial only each other.
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
@@ -21,6 +22,7 @@ x-probe: &probe {interval: 5s, timeout: 30s, start_period: 10m}
 
 x-site: &site
   <<: *service
+  image: ${EVENHAND_IMAGE:-evenhand}-site
   command: client --kit /own/kit --state /state --data /own/data.csv
   depends_on: {coordinator: {condition: service_healthy}}
 
@@ -71,11 +73,16 @@ services:
     volumes: ["planner:/own:ro", "planner-state:/state"]
 
   trustee:
-    <<: *site
+    <<: *service
     command: trustee --kit /own/kit --state /state
+    depends_on: {coordinator: {condition: service_healthy}}
     volumes: ["trustee:/own:ro", "trustee-state:/state"]
 
-  site-1: {<<: *site, volumes: ["site-1:/own:ro", "site-1-state:/state"]}
+  site-1:
+    <<: *site
+    build: {context: ., target: site}
+    pull_policy: build
+    volumes: ["site-1:/own:ro", "site-1-state:/state"]
   site-2: {<<: *site, volumes: ["site-2:/own:ro", "site-2-state:/state"]}
   site-3: {<<: *site, volumes: ["site-3:/own:ro", "site-3-state:/state"]}
 

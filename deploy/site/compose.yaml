@@ -13,6 +13,8 @@ services:
       - {type: bind, source: ./state, target: /state, bind: {create_host_path: false}}
     image: ${EVENHAND_IMAGE:-evenhand}
     user: ${EVENHAND_USER:?set it to the UID:GID that owns this folder}
+    environment: {HTTPS_PROXY: "${HTTPS_PROXY:-}", NO_PROXY: "${NO_PROXY:-}"}
+    healthcheck: {test: [CMD, evenhand, health, --state, /state], interval: 30s, timeout: 30s}
     restart: unless-stopped
     read_only: true
     tmpfs: [/tmp]
@@ -30,5 +32,6 @@ services:
       - {type: bind, source: ./kit, target: /own/kit, bind: {create_host_path: false}}
       - {type: bind, source: ./data, target: /own/data, read_only: true, bind: {create_host_path: false}}
       - {type: bind, source: ./state, target: /state, read_only: true, bind: {create_host_path: false}}
+    healthcheck: {disable: true}
     network_mode: none
     restart: "no"

@@ -8,6 +8,8 @@ services:
       - {type: bind, source: ./state, target: /state, bind: {create_host_path: false}}
     image: ${EVENHAND_IMAGE:-evenhand}
     user: ${EVENHAND_USER:?set it to the UID:GID that owns this folder}
+    environment: {HTTPS_PROXY: "${HTTPS_PROXY:-}", NO_PROXY: "${NO_PROXY:-}"}
+    healthcheck: {test: [CMD, evenhand, health, --state, /state], interval: 30s, timeout: 30s}
     restart: unless-stopped
     read_only: true
     tmpfs: [/tmp]

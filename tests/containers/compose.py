@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-IMAGE = "evenhand:test"
+IMAGE, SITE_IMAGE = "evenhand:test", "evenhand:test-site"
 
 
 @cache

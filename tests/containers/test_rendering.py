@@ -27,6 +27,10 @@ def options_of(words):
     return command.make_context(words[0], list(words[1:])).params
 
 
+def probe_of(container, kind):
+    return options_of(container[f"{kind}Probe"]["exec"]["command"][1:])
+
+
 @pytest.mark.parametrize("folder", ROLES)
 def test_kubernetes_manifests_are_valid_and_fit_the_commands(folder):
     if not shutil.which("kustomize"):
@@ -55,10 +59,10 @@ def test_kubernetes_manifests_are_valid_and_fit_the_commands(folder):
         service, port = objects.pop("Service")["spec"], container["ports"][0]
         assert service["selector"] == template["metadata"]["labels"]
         assert service["ports"][0]["targetPort"] == port["name"]
-        probe = options_of(container["readinessProbe"]["exec"]["command"][1:])
-        assert {it.rpartition(":")[2] for it in (options["listen"], probe["via"])} == {
-            str(port["containerPort"])
-        }
+        routes = [probe_of(container, kind)["via"] for kind in ("startup", "readiness", "liveness")]
+        assert {it.rpartition(":")[2] for it in (options["listen"], *routes)} == {str(port["containerPort"])}
+    else:
+        assert probe_of(container, "liveness")["state"] == options["state"]
     assert not objects
 
 

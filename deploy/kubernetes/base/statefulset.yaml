@@ -17,6 +17,7 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch # Or every start would open the state's files to the group.
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: evenhand
@@ -27,7 +28,13 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
+            requests: {cpu: 100m, memory: 1Gi} # It idles between jobs, and may use a whole core in one.
+          livenessProbe:
+            exec:
+              command: [evenhand, health, --state=/state]
+            periodSeconds: 30
+            timeoutSeconds: 30
+            failureThreshold: 4
           volumeMounts:
             - {name: kit, mountPath: /own/kit, readOnly: true}
             - {name: state, mountPath: /state}

@@ -1,4 +1,5 @@
 # Needs the Secret site-kit, and the PersistentVolumeClaim site-data with data.csv on it.
+# The image without torch is enough. ../consent.sh gives consent.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../base]
