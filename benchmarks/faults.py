@@ -1,6 +1,6 @@
-"""Seeded random kills and cuts, across every role and phase, in a federation of real processes.
+"""Seeded random faults of every kind, across every role and phase, in a federation of real processes.
 
-    python benchmarks/faults.py [--faults 50] [--seed 0]
+    python benchmarks/faults.py [--faults 100] [--seed 0]
 
 Every training job must end with the files of an undisturbed one. Every plan job asks a new question, so
 that it spends privacy, and must end with the plan that the same stored releases give when undisturbed.
@@ -15,6 +15,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -26,10 +27,11 @@ from evenhand_client.community.ledger import Ledger
 from evenhand_core.planning.job import PlanJob
 from evenhand_core.service.queue import OPEN
 from evenhand_proto.v1.operator_pb2 import Job, JobStatus
+from fault_kinds import ROLES_BY_KIND, Faults
 from lenders import three_sites
 from network.federation import Federation
 
-KINDS = ("kill", "cut", "stall")
+KINDS = tuple(ROLES_BY_KIND)
 PLAN_PHASES = ("asked", "released", "granted")
 FAULTS_PER_JOB = 4
 HANG_SECONDS = 180
@@ -52,7 +54,8 @@ class Outcome:
 
 class Trial:
     def __init__(self, federation: Federation, seed: int, kinds: Sequence[str]) -> None:
-        self.federation, self.random, self.kinds = federation, random.Random(seed), kinds
+        self.federation, self.random, self.faults = federation, random.Random(seed), Faults(federation)
+        self.kinds = self._shuffled_for_ever(list(kinds))
         self.outcome, self.planner = Outcome(), Remote(federation.link("operator", "planner"))
         self.roles = {
             "coordinator": ["coordinator"],
@@ -66,7 +69,14 @@ class Trial:
         self.expected = federation.undisturbed
         self.steps = [it["question"] for it in federation.audit("east") if "question" in it]
 
-    def train(self, faults: int) -> None:
+    def draw(self, faults: int) -> list[str]:
+        """Draw a job's faults. A second process comes first, since it rightly replaces a silent one."""
+        kinds = sorted(islice(self.kinds, faults), key=lambda kind: kind != "second_process")
+        if "second_process" in kinds:
+            self.faults.await_calm()
+        return kinds
+
+    def train(self, kinds: Sequence[str]) -> None:
         federation, job_id = self.federation, self.federation.queue()
 
         def opened() -> int:
@@ -74,7 +84,7 @@ class Trial:
             steps = [it["step"] for it in federation.events("trustee", "opening") if job_id in it["run"]]
             return max(steps, default=-1) + 1
 
-        phases = self.random.choices(sorted(set(self.steps)), k=faults)
+        phases = self.random.choices(sorted(set(self.steps)), k=len(kinds))
         starts = [self.random.choice([n for n, it in enumerate(self.steps) if it == p]) for p in phases]
         files = self._disturb(
             federation.remote,
@@ -82,13 +92,19 @@ class Trial:
             [(lambda start=start: opened() >= start) for start in sorted(starts)],
             lambda: self.steps[min(opened(), len(self.steps) - 1)],
             self.training_roles,
+            kinds,
         )
         self._require(files == self.expected, f"{job_id} ended with other models")
         for site in federation.sites:
-            shares = {(it["step"], it["blake3"]) for it in federation.audit(site, job_id) if "blake3" in it}
-            self._require(len(shares) == len(self.steps), f"{site} gave a step of {job_id} two answers")
+            eventually(
+                lambda site=site: any(federation.state(site).glob(f"results/{job_id}-*")), HANG_SECONDS
+            )
+            sent = [it for it in federation.audit(site, job_id) if "blake3" in it]
+            steps = {(it["run"], it["step"]) for it in sent}
+            once = len({it["blake3"] for it in sent}) == len(steps)
+            self._require(once or "old_backup" in kinds, f"{site} gave a step of {job_id} two answers")
 
-    def plan(self, faults: int) -> None:
+    def plan(self, kinds: Sequence[str]) -> None:
         federation, number = self.federation, self.outcome.jobs["plan"] + 1
         question = QUESTION | {"poverty_line": 20_000 + number}
         job = Job(plan=PlanJob(residents=question, allocation={"budget": 1e6}).to_message())
@@ -98,13 +114,14 @@ class Trial:
             events = {it["event"] for name in federation.communities for it in federation.audit(name, job_id)}
             return max((index for index, it in enumerate(PLAN_PHASES) if it in events), default=0)
 
-        starts = self.random.choices(range(len(PLAN_PHASES)), k=faults)
+        starts = self.random.choices(range(len(PLAN_PHASES)), k=len(kinds))
         files = self._disturb(
             self.planner,
             job_id,
             [(lambda start=start: reached() >= start) for start in sorted(starts)],
             lambda: PLAN_PHASES[reached()],
             self.planning_roles,
+            kinds,
         )
         expected = self.planner.result(self.planner.submit(job).id)
         self._require(files == expected, f"{job_id} ended with another plan")
@@ -120,41 +137,32 @@ class Trial:
         moments: Sequence[Callable[[], bool]],
         phase: Callable[[], str],
         roles: Iterator[str],
+        kinds: Sequence[str],
     ) -> dict[str, bytes]:
         def running() -> bool:
             return remote.watch(JobStatus(id=job_id)).state in OPEN
 
         began = time.monotonic()
-        for has_come in moments:
-            role, kind = next(roles), self.random.choice(self.kinds)
+        for has_come, kind in zip(moments, kinds, strict=True):
+            role = next(it for it in roles if it in ROLES_BY_KIND[kind])
             victim, delay = self.random.choice(self.roles[role]), self.random.random()
             eventually(lambda has_come=has_come: has_come() or not running(), HANG_SECONDS, pause=0.002)
             time.sleep(delay * 0.01)
             if running():
                 self.outcome.faults.append(Fault(kind, role, phase()))
-                self._strike(kind, victim, delay)
+                getattr(self.faults, kind)(victim, delay)
         eventually(lambda: not running(), HANG_SECONDS)
         self.outcome.jobs[job_id.split("-")[0]] += 1
         self.outcome.slowest_seconds = max(self.outcome.slowest_seconds, time.monotonic() - began)
         return remote.result(job_id)
 
-    def _strike(self, kind: str, victim: str, seconds: float) -> None:
-        federation = self.federation
-        if kind == "kill":
-            federation.kill(victim)
-            federation.start(victim)
-            return
-        for name, proxy in federation.proxies.items():
-            if victim in (name, federation.hub_of(name)):
-                proxy.cut(seconds) if kind == "cut" else proxy.stall()
-
     def _require(self, holds: bool, problem: str) -> None:
         if not holds:
             self.outcome.problems.append(problem)
 
-    def _shuffled_for_ever(self, roles: list[str]) -> Iterator[str]:
+    def _shuffled_for_ever(self, choices: list[str]) -> Iterator[str]:
         while True:
-            yield from self.random.sample(roles, len(roles))
+            yield from self.random.sample(choices, len(choices))
 
 
 def run(folder: Path, faults: int, seed: int, kinds: Sequence[str] = KINDS) -> Outcome:
@@ -167,13 +175,13 @@ def run(folder: Path, faults: int, seed: int, kinds: Sequence[str] = KINDS) -> O
         for turn in range(4 * faults):
             if not (left := faults - len(trial.outcome.faults)):
                 break
-            (trial.plan if turn % 2 else trial.train)(min(left, FAULTS_PER_JOB))
+            (trial.plan if turn % 2 else trial.train)(trial.draw(min(left, FAULTS_PER_JOB)))
         return trial.outcome
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options, began = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as folder:

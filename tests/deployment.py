@@ -3,6 +3,7 @@
 import atexit
 import json
 import random
+import resource
 import socket
 import sys
 import time
@@ -97,9 +98,12 @@ class Deployment:
         hubs = ["coordinator", "trustee"] * bool(self.sites) + ["planner"] * bool(self.communities)
         return [*hubs, *self.sites, *self.communities]
 
+    def role(self, name):
+        return "client" if name in self.sites else "community" if name in self.communities else name
+
     def start(self, *names, options=(), program=EVENHAND):
         for name in names or self.everyone:
-            role = "client" if name in self.sites else "community" if name in self.communities else name
+            role = self.role(name)
             words = [role, "--kit", self.kit(name), "--state", self.state(name), *options]
             if role != name:
                 words += ["--data", self.data(name)]
@@ -114,6 +118,13 @@ class Deployment:
             process = self.processes.pop(name)
             process.kill()
             process.wait()
+
+    def fill_disk(self, name, limit=0):
+        """Make every write of this service fail beyond `limit` bytes of any file, until `free_disk`."""
+        resource.prlimit(self.processes[name].pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+
+    def free_disk(self, name):
+        self.fill_disk(name, resource.RLIM_INFINITY)
 
     def stop(self):
         self.kill(*self.processes)
@@ -140,8 +151,8 @@ class Deployment:
             Consents(self.kit(site)).record(review.consent(allow))
         return job
 
-    def operator(self, *words, expect=0):
-        return evenhand(*words, "--kit", self.kit("operator"), expect=expect)
+    def operator(self, *words, **options):
+        return evenhand(*words, "--kit", self.kit("operator"), **options)
 
     def submit(self, job):
         return self.operator("submit", job).stdout.strip()

@@ -4,10 +4,15 @@ import json
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from evenhand_proto.v1.sums_pb2_grpc import GRPC_GENERATED_VERSION
 
 ROOT = Path(__file__).parents[1]
 
@@ -50,6 +55,23 @@ def installed(tmp_path, source):
     )
     assert homes.count(str(packages)) == 2
     return tmp_path / "env/bin/evenhand"
+
+
+def test_the_least_grpcio_that_is_asked_for_suits_the_generated_stubs():
+    asked = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    [(floor,)] = (it.specifier for it in asked if it.name == "grpcio")
+    assert Version(floor.version) >= Version(GRPC_GENERATED_VERSION)
+
+
+@pytest.mark.parametrize(
+    "words", ["train a.csv b.csv c.csv --out run", "client --kit kit --state state --data a.csv"]
+)
+def test_a_system_without_file_locks_is_pointed_to_wsl_and_docker(tmp_path, words):
+    program = "import subprocess, sys; sys.modules['fcntl'] = None; from evenhand.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", program, *words.split()], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 2 and done.stderr.endswith("run Evenhand in WSL 2 or with Docker.\n")
 
 
 def test_it_installs_from_git(tmp_path):

@@ -46,7 +46,8 @@ class Cluster(Deployment):
         return f"{self._prefix}-{name}"
 
     def role(self, name):
-        return "site" if name in self.sites else "community" if name in self.communities else name
+        """The name of its folder of manifests."""
+        return super().role(name).replace("client", "site")
 
     def pod(self, name):
         return f"evenhand-{self.role(name)}-0"

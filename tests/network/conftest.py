@@ -29,6 +29,7 @@ def federation(shared):
     for name in shared.everyone:
         if name not in shared.processes or shared.processes[name].poll() is not None:
             shared.start(name)
+        shared.free_disk(name)
     for job in reversed(shared.remote.jobs()):
         if job.state in (*OPEN, JobStatus.STOPPED):
             shared.remote.cancel(job.id)

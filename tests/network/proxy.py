@@ -4,6 +4,7 @@ import select
 import socket
 import threading
 import time
+from base64 import b64encode
 from contextlib import suppress
 
 from evenhand_core.service.kit import host_and_port
@@ -47,10 +48,13 @@ class Proxy:
         self._live.add(near)
         with near, suppress(OSError):
             if time.monotonic() >= self._down_until:
-                with socket.create_connection(self._target) as far:
-                    self.links += 1
-                    self._relay(near, far)
+                self._connect(near)
         self._live.discard(near)
+
+    def _connect(self, near):
+        with socket.create_connection(self._target) as far:
+            self.links += 1
+            self._relay(near, far)
 
     def _relay(self, near, far):
         for end in (near, far):
@@ -82,3 +86,26 @@ class Proxy:
             del self.upload_limits[0]
             self.upload_cuts += 1
             return True
+
+
+class HttpProxy(Proxy):
+    """An organisation's web proxy. It wants a login, and alone knows the way to `name`, which is `target`."""
+
+    def __init__(self, name, target, login):
+        self._name, self._credentials, self.requests = name, b64encode(login.encode()), []
+        super().__init__(target)
+
+    def _connect(self, near):
+        request = b""
+        while not request.endswith(b"\r\n\r\n"):
+            if not (byte := near.recv(1)):
+                return
+            request += byte
+        self.requests.append(request.split()[:2])
+        if self._credentials not in request.split():
+            near.sendall(b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n")
+        elif self.requests[-1] != [b"CONNECT", self._name.encode()]:
+            near.sendall(b"HTTP/1.1 403 Forbidden\r\n\r\n")
+        else:
+            near.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            super()._connect(near)
