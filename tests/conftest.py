@@ -12,6 +12,25 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the longest files and those that wait, so that all workers end together on short ones."""
+    first = [
+        "containers/",
+        "test_docs.py",
+        "network/",
+        "test_install.py",
+        "released/",
+        "evenhand/",
+        "server/",
+    ]
+
+    def rank(item):
+        place = item.nodeid.removeprefix("tests/")
+        return next((number for number, start in enumerate(first) if place.startswith(start)), len(first))
+
+    items.sort(key=rank)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def private_state_home(tmp_path_factory):
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state-home"))

@@ -1,4 +1,7 @@
-"""The commands and code in the README and the tutorials run as written, in order, in an empty folder."""
+"""The commands and code in the tutorials run as written, in order, in an empty folder.
+
+The README's run in test_install.py, from the installed package.
+"""
 
 import os
 import re
@@ -8,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "docs/python.md", *sorted(ROOT.glob("docs/*tutorial*.md"))]
+ROOT, PROGRAMS = Path(__file__).parent.parent, Path(sys.executable).parent
+PAGES = [ROOT / "docs/python.md", *sorted(ROOT.glob("docs/*tutorial*.md"))]
 
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 SET_UP = re.compile(
@@ -25,19 +28,25 @@ def scripts(page):
     return shell.replace(".venv/bin/", "").strip(), python
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs_as_written(page, tmp_path):
-    shell, python = scripts(page)
-    if not shell and not python:
-        pytest.skip(f"{page.name} has only set-up commands.")
+def follow(page, tmp_path, programs=PROGRAMS):
+    """Run a page in tmp_path/work with the commands in the folder `programs`, and return what it printed."""
+    (shell, python), printed = scripts(page), ""
+    assert shell or python
     folder = tmp_path / "work"
     folder.mkdir()
     (tmp_path / "page.py").write_text(python, encoding="utf-8")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    path = f"{programs}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "XDG_STATE_HOME": str(tmp_path / "state")}
-    for command in (["bash", "-euxo", "pipefail", "-c", shell], [sys.executable, tmp_path / "page.py"]):
+    for command in (["bash", "-euxo", "pipefail", "-c", shell], [programs / "python", tmp_path / "page.py"]):
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+        printed += done.stdout
+    return printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_runs_as_written(page, tmp_path):
+    follow(page, tmp_path)
 
 
 @pytest.mark.parametrize(

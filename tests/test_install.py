@@ -6,15 +6,13 @@ import sys
 import sysconfig
 import tomllib
 import venv
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
 from evenhand_proto.v1.sums_pb2_grpc import GRPC_GENERATED_VERSION
-
-ROOT = Path(__file__).parents[1]
+from test_docs import ROOT, follow
 
 
 def run(*words, cwd):
@@ -78,11 +76,11 @@ def test_it_installs_from_git(tmp_path):
     assert run(installed(tmp_path, git_url), "--version", cwd=tmp_path).startswith("evenhand ")
 
 
-def test_the_demo_runs_from_a_wheel(tmp_path):
-    printed = run(installed(tmp_path, wheel), "demo", cwd=tmp_path)
+def test_the_readme_and_its_demo_run_from_a_wheel(tmp_path):
+    printed = follow(ROOT / "README.md", tmp_path, installed(tmp_path, wheel).parent)
     assert "FedAvg" in printed
-    result = json.loads((tmp_path / "evenhand-demo/run/result.json").read_text())
+    result = json.loads((tmp_path / "work/demo/run/result.json").read_text())
     [chosen] = (model for model in result["models"] if model["id"] == result["chosen"])
     assert chosen["search"]["gap"] <= 0.005
     assert chosen["held"]["balanced_accuracy"] > 0.76
-    assert len((tmp_path / "evenhand-demo/plan/allocation.csv").read_text().splitlines()) == 9
+    assert len((tmp_path / "work/demo/plan/allocation.csv").read_text().splitlines()) == 9

@@ -27,8 +27,8 @@ def compose_command():
 class Project:
     """A Compose project under a name of its own, so that it touches none of the user's."""
 
-    def __init__(self, file, **variables):
-        self.file, self.name = file, f"evenhand-test-{secrets.token_hex(4)}"
+    def __init__(self, *files, **variables):
+        self._files, self.name = [f"--file={it}" for it in files], f"evenhand-test-{secrets.token_hex(4)}"
         self.variables = {"EVENHAND_IMAGE": IMAGE} | variables
 
     def __enter__(self):
@@ -41,7 +41,7 @@ class Project:
 
     def __call__(self, *words, expect=0):
         done = subprocess.run(
-            [*compose_command(), "--file", self.file, "--project-name", self.name, *map(str, words)],
+            [*compose_command(), *self._files, "--project-name", self.name, *map(str, words)],
             env=os.environ | self.variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -7,11 +7,13 @@ import shutil
 from contextlib import ExitStack, closing
 
 import docker
+import pandas as pd
 import pytest
 import tomli_w
+import yaml
 
 from city import QUESTION, WARDS, ward
-from containers.compose import IMAGE, ROOT, Project
+from containers.compose import IMAGE, ROOT, SITE_IMAGE, Project
 from deployment import Deployment, eventually, free_port
 from lenders import three_sites
 
@@ -29,9 +31,17 @@ def engine():
 
 
 @pytest.fixture(scope="module")
-def demo(engine):
-    """The root Compose file after its first run, with that run's log."""
-    with Project(ROOT / "docker-compose.yml") as project:
+def demo(engine, tmp_path_factory):
+    """The root Compose file after its first run, with that run's log.
+
+    Every container is handed a proxy, as Docker does with its own. Nothing listens there.
+    """
+    file, extra = ROOT / "docker-compose.yml", tmp_path_factory.mktemp("proxied") / "compose.json"
+    proxied = {"environment": {"https_proxy": "http://127.0.0.1:9"}}
+    extra.write_text(
+        json.dumps({"services": dict.fromkeys(yaml.safe_load(file.read_text())["services"], proxied)})
+    )
+    with Project(file, extra) as project:
         project.log = project("up", "--exit-code-from", "demo")
         yield project
 
@@ -71,10 +81,31 @@ def test_a_container_has_only_its_own_kit_and_data_and_is_not_root(demo, engine)
     script = "find /own -name key.pem -o -name '*.csv' | sort; python -m pip list --format freeze"
     volumes = [f"{demo.name}_site-2:/own:ro"]
     seen = engine.containers.run(
-        IMAGE, ["-c", script], entrypoint="sh", volumes=volumes, remove=True
+        SITE_IMAGE, ["-c", script], entrypoint="sh", volumes=volumes, remove=True
     ).decode()
     assert [line for line in seen.split() if line.startswith("/")] == ["/own/data.csv", "/own/kit/key.pem"]
-    assert "torch==" in seen and "nvidia" not in seen
+    assert "opendp==" in seen and "torch" not in seen
+    assert {name for name, it in containers.items() if it.attrs["Config"]["Image"] == SITE_IMAGE} == {
+        f"site-{number}" for number in (1, 2, 3)
+    }
+    seen = engine.containers.run(IMAGE, "-m pip list --format freeze", entrypoint="python", remove=True)
+    assert b"torch==" in seen and b"nvidia" not in seen
+
+
+def test_the_site_image_has_what_a_site_loads_only_at_times_and_runs_no_other_role(demo, engine, tmp_path):
+    rows = pd.DataFrame({"month": pd.period_range("2024-01", periods=3, freq="M"), "count": [1, 2, 3]})
+    rows.to_parquet(tmp_path / "rows.parquet")
+    rows.astype(str).to_excel(tmp_path / "rows.xlsx", index=False)
+    tmp_path.chmod(0o755)
+    script = (
+        "import evenhand_client.site.matching, opendp.prelude; from evenhand_core.tables import read_table;"
+        "print([read_table(f'/own/rows.{kind}').rows for kind in ('parquet', 'xlsx')])"
+    )
+    place = {"volumes": [f"{tmp_path}:/own:ro"], "remove": True}
+    assert engine.containers.run(SITE_IMAGE, ["-c", script], entrypoint="python", **place) == b"[3, 3]\n"
+    with pytest.raises(docker.errors.ContainerError, match="A trustee needs torch"):
+        place["volumes"] = [f"{demo.name}_trustee:/own:ro"]
+        engine.containers.run(SITE_IMAGE, "trustee --kit /own/kit --state /state", **place)
 
 
 def test_a_second_up_gives_the_same_results_despite_a_disconnection_and_a_kill(demo, engine, tmp_path):
@@ -146,7 +177,7 @@ def test_organisations_in_separate_projects_join_with_only_their_kits(engine, tm
     others = [lay_out("trustee", "trustee", {"kit": made.kit("trustee")}, ["state"])]
     for name in (*made.sites, *made.communities):
         copies = {"kit": made.kit(name), "data/own.csv": made.data(name)}
-        role = {"EVENHAND_ROLE": "community"} if name in made.communities else {}
+        role = {"EVENHAND_ROLE": "community"} if name in made.communities else {"EVENHAND_IMAGE": SITE_IMAGE}
         others.append(lay_out(name, "site", copies, ["state"], EVENHAND_DATA="own.csv", **role))
 
     with ExitStack() as stack:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from deployment import evenhand
+from deployment import evenhand, eventually
 from evenhand.cli.kinds import read_job
 from evenhand.remote import Remote
 from evenhand_core.errors import InputError, RefusedError
@@ -47,14 +47,39 @@ def wide_job(federation):
 def test_a_vector_past_4_mib_is_sent_and_counted_once_however_often_it_is_cut(federation):
     job, proxy = wide_job(federation), federation.proxies["north"]
     federation.consent(job)
-    whole = federation.remote.result(federation.remote.submit(job).id)
 
+    def sums_to_the_first_update():
+        federation.set_fault("west", "conformity", "hold")
+        job_id = federation.remote.submit(job).id
+        federation.await_fault("west")
+        return job_id, federation.stored_sums()
+
+    job_id, uncut = sums_to_the_first_update()
+    federation.remote.cancel(job_id)
     proxy.upload_limits = [100_000, 2_000_000, 4_500_000]
-    job_id = federation.remote.submit(job).id
-    assert federation.remote.result(job_id) == whole
-    assert proxy.upload_cuts == 3
+    job_id, cut = sums_to_the_first_update()
+    assert proxy.upload_cuts == 3 and len(cut) > 100 and cut == uncut
+    federation.clear_faults()
+    assert json.loads(federation.remote.result(job_id)["result.json"])["models"]
     largest = max(federation.audit("north", job_id), key=lambda it: it.get("values", 0))
     assert largest["values"] > 600_000 and largest["bytes"] > 4 << 20
+
+
+def test_megabytes_pass_both_ways_at_one_megabit_without_a_new_connection(federation):
+    extra = [f"x{number}" for number in range(480)]
+    for seed, site in enumerate(federation.sites):
+        noise = pd.DataFrame(np.random.default_rng(seed).normal(size=(100, 480)).round(2), columns=extra)
+        applicants(100, seed).join(noise).to_csv(federation.data(site), index=False)
+    job = with_columns(read_job(federation.job()), *({"name": it, "kind": "number"} for it in extra))
+    federation.consent(job)
+    proxy = federation.proxies["north"]
+    proxy.rate, links = 125_000, proxy.links
+    job_id = federation.remote.submit(job).id
+    eventually(
+        lambda: any(job_id in it["run"] for it in federation.events("trustee", "opening")), 200, pause=1
+    )
+    assert federation.audit("north", job_id)[1]["bytes"] > 3_500_000 and proxy.links == links
+    proxy.rate = None
 
 
 def test_past_the_limits_a_job_is_refused_before_any_site_is_asked(federation):
