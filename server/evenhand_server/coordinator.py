@@ -99,7 +99,7 @@ class Coordinator:
         return message
 
     def run(self, running: RunningJob) -> Mapping[str, bytes]:
-        """Run a job. If the participants no longer agree on its past, start it afresh."""
+        """Run a job. If the participants no longer agree on its past, start it afresh if that is free."""
         job = _training_job(running.job)
         for _ in range(_MOST_RESTARTS + 1):
             try:
@@ -107,6 +107,11 @@ class Coordinator:
             except CannotResumeError as error:
                 running.persist(partial(self.journal.abandon, running.id))
                 cause = str(error)
+                if job.epsilon:
+                    raise StoppedError(
+                        f"The job cannot resume. {cause} Submitting it again starts it afresh, which spends "
+                        "more of the sites' privacy if their files or its questions have changed."
+                    ) from None
                 running.remark(f"The job started afresh. {cause}")
         raise StoppedError(f"The job had to start afresh too often. {cause} Submit it again to retry.")
 

@@ -67,14 +67,13 @@ def test_a_sites_own_names_and_values_give_the_same_model(federation):
 
 def test_a_file_that_changes_during_a_run_is_declined_until_restored(federation):
     job_id, original = federation.held_job(), federation.data("west").read_bytes()
-    federation.kill("west")
-    federation.clear_faults()
     federation.sites["west"][:-1].to_csv(federation.data("west"), index=False)
-    federation.start("west")
-    with pytest.raises(StoppedError, match=r"Declined by west: .* changed during the run"):
+    federation.clear_faults()
+    with pytest.raises(StoppedError, match=r"Declined by west: .* has changed .* can restore it"):
         federation.remote.result(job_id)
     federation.data("west").write_bytes(original)
     assert federation.remote.result(federation.queue()) == federation.undisturbed
+    assert len({it["run"] for it in federation.audit("west", job_id)}) == 1
 
 
 def test_a_site_sends_nothing_until_it_has_confirmed_the_trustee(federation):

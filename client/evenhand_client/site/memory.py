@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
-from evenhand_core.errors import RefusedError
+from evenhand_core.errors import CannotResumeError
 from evenhand_core.service.state import Database
 from evenhand_proto.v1.sums_pb2 import Binding, Envelope
 
@@ -30,28 +30,32 @@ class Memory:
 
     def erase_shares(self, runs: Iterable[str]) -> None:
         """Erase the last share of each run. Its step's number stays, so that none is answered again."""
-        with self._database.erasure() as database:
+        with self._database.transaction() as database:
             query = "UPDATE runs SET envelope = NULL, words = NULL WHERE run = ?"
             database.executemany(query, [(run,) for run in runs])
 
-    def require_same_data(self, run: str, data: str) -> None:
-        if self._database.run("SELECT 1 FROM runs WHERE run = ? AND data != ?", run, data):
-            raise RefusedError(
-                "This site's file, or how its policy reads it, changed during the run. Restore it, or cancel."
-            )
+    def file_of(self, run: str) -> str | None:
+        """Return the digest of the file from which this run has been answered, if it has."""
+        return next(
+            (data for (data,) in self._database.run("SELECT data FROM runs WHERE run = ?", run)), None
+        )
 
     def sent(self, binding: Binding) -> tuple[Envelope, memoryview] | None:
-        """The share that this step already got. A step never gets a second answer."""
-        query = "SELECT envelope, words FROM runs WHERE run = ? AND number >= ?"
-        for envelope, words in self._database.run(query, binding.step.run, binding.step.number):
-            if envelope is None:
-                raise RefusedError("This site was told that the run had ended. Cancel the job.")
-            before = Binding.FromString(Envelope.FromString(envelope).binding)
-            before.smallest_cohort = binding.smallest_cohort
-            if before != binding:
-                raise RefusedError("This site has already answered another question for that step.")
-            return Envelope.FromString(envelope), memoryview(words)
-        return None
+        """Return the share that this step already got. A step never gets a second answer, nor skips one."""
+        run, number = binding.step.run, binding.step.number
+        [(latest,)] = self._database.run("SELECT coalesce(max(number), -1) FROM runs WHERE run = ?", run)
+        if number == latest + 1:
+            return None
+        if number > latest:
+            raise CannotResumeError("This site has no record of the step before, as after a restored backup.")
+        [(envelope, words)] = self._database.run("SELECT envelope, words FROM runs WHERE run = ?", run)
+        if envelope is None:
+            raise CannotResumeError("This site was told that the run had ended.")
+        before = Binding.FromString(Envelope.FromString(envelope).binding)
+        before.smallest_cohort = binding.smallest_cohort
+        if before != binding:
+            raise CannotResumeError("This site has already answered another question for that step.")
+        return Envelope.FromString(envelope), memoryview(words)
 
     def save(self, binding: Binding, data: str, envelope: Envelope, words: memoryview) -> None:
         row = (binding.step.run, data, binding.step.number, envelope.SerializeToString(), words)

@@ -8,6 +8,7 @@ from pathlib import Path
 from evenhand_client.site.auditing import counted_without_label
 from evenhand_client.site.consent import FREE_SETTINGS, Consent, Consents, Request
 from evenhand_client.site.exposure import FEW, Exposure, Finding
+from evenhand_client.site.own_file import SiteFile
 from evenhand_client.site.policy import SitePolicy
 from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.service.kit import PEERS, POLICY, Kit
@@ -70,7 +71,10 @@ class Review:
         policy.permit(request.kind, job)
         self.file_digest = policy.digest_of(data)
         self.needs_consent = policy.needs_consent(request.kind, job)
-        table, self._earlier = policy.load_for(data, job, kind=request.kind), list(Consents(kit.folder))
+        table = SiteFile(data).read(
+            policy, self.file_digest, lambda: policy.load_for(data, job, kind=request.kind)
+        )
+        self._earlier = list(Consents(kit.folder))
         labelled = labels_of(table, job) != NO_LABEL
         self._exposure = Exposure(table, job, labelled if request.audit else None)
         if job.epsilon:  # Noise hides any one person, however narrow the job is.

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
@@ -17,11 +18,12 @@ from evenhand_client.site.answers import Answers
 from evenhand_client.site.consent import Consents, Request
 from evenhand_client.site.ledger import Asker, SiteLedger
 from evenhand_client.site.memory import Memory
+from evenhand_client.site.own_file import SiteFile
 from evenhand_client.site.policy import JobKind, SitePolicy
 from evenhand_client.site.requests import Inbox
 from evenhand_core import shares
-from evenhand_core.errors import InputError, RefusedError
-from evenhand_core.files import write_file, write_folder
+from evenhand_core.errors import CannotResumeError, InputError, RefusedError, StorageError
+from evenhand_core.files import staged, write_file, writing_to
 from evenhand_core.service.certificates import fingerprint, load_key
 from evenhand_core.service.kit import KEY, POLICY, TRUSTEE_FINGERPRINT, TRUSTEE_KEY, Kit, load_part
 from evenhand_core.service.link import Link
@@ -38,7 +40,7 @@ from evenhand_core.training.questions.noisy import NoisyQuestion
 from evenhand_core.training.result import RESULT, RunResult, SiteFigures
 from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
-from evenhand_proto.v1.sums_pb2 import Envelope, Step
+from evenhand_proto.v1.sums_pb2 import Envelope, Step, StepId
 
 Page = Callable[[RunResult, SiteFigures], str]
 OBJECTIONS = "objections"
@@ -72,11 +74,12 @@ class _Loaded:
 
 class Site:
     def __init__(self, kit: Kit, state: Path, data: Path, page: Page, *, needs_consent: bool = True) -> None:
-        self._kit, self._state, self._data, self._page = kit, state, data, page
+        self._kit, self._state, self._file, self._page = kit, state, SiteFile(data), page
         self._key, self._memory = load_key(kit.read(KEY)), Memory(state)
         self._consents = Consents(kit.folder) if needs_consent else None
         self._inbox = Inbox(kit.folder, state, data)
         self._loaded: _Loaded | None = None
+        self._paused_at: StepId | None = None
 
     @cached_property
     def _ledger(self) -> SiteLedger:
@@ -84,22 +87,42 @@ class Site:
 
     def serve(self, coordinator: SumsLink) -> NoReturn:
         while True:
-            step = coordinator.next_step(self._memory.runs_with_shares())
-            if step.ended_runs:
+            step = self._next_step(coordinator)
+            try:
+                with writing_to(self._state):
+                    self._answer(step, coordinator)
+            except StorageError as fault:
+                if self._paused_at != step.id:
+                    with suppress(StorageError):  # The audit log may be on the disk that is at fault.
+                        audit(self._state, "paused", run=step.id.run, step=step.id.number, sent=str(fault))
+                self._paused_at = step.id
+                coordinator.decline(step.id, fault)
+
+    def _next_step(self, coordinator: SumsLink) -> Step:
+        """Wait for a question, and meanwhile erase the shares of runs that end."""
+        try:
+            while (step := coordinator.next_step(self._memory.runs_with_shares())).ended_runs:
                 self._memory.erase_shares(step.ended_runs)
-            else:
-                self._answer(step, coordinator)
+        except StorageError as fault:
+            log("could not erase", cause=fault)
+            return coordinator.next_step()
+        return step
 
     def _answer(self, step: Step, coordinator: SumsLink) -> None:
+        """Send a share or say why not, unless storage is at fault."""
         entry = {"run": step.id.run, "step": step.id.number, "cohort": list(step.cohort)}
         try:
             require_protocol(step.protocol, "the coordinator", self._kit.name)
             question = SiteQuestion.FromString(step.question)
             entry["question"] = question.WhichOneof("kind") or "unknown"
             envelope, words = self.share(step, question)
-            sent = {"values": step.length, "bytes": words.nbytes + envelope.ByteSize()}
+            sent: dict[str, float] = {"values": step.length, "bytes": words.nbytes + envelope.ByteSize()}
+            if self._loaded and self._loaded.answers.job.epsilon:
+                sent["epsilon_spent"] = self._ledger.spent
             audit(self._state, "sent a share", **entry, **sent, blake3=envelope.share_digest.hex())
             coordinator.send_share(step.id, envelope, words)
+        except (StorageError, OSError):
+            raise
         except _LacksConsentError as lack:
             self._loaded = None
             self._inbox.keep(step.id.run, lack.request)
@@ -134,7 +157,9 @@ class Site:
         binding.site, binding.smallest_cohort = self._kit.name, policy.smallest_cohort
         if earlier := self._memory.sent(binding):
             return earlier
-        answers = (loaded or self._load(run, request, policy, file_digest)).answers
+        if not loaded or loaded.file_digest != file_digest:
+            loaded = self._load(run, request, policy, file_digest)
+        answers = loaded.answers
         asked = answers.read(question)
         if isinstance(asked, Deliver):
             self._receive(run, asked, answers)
@@ -156,14 +181,20 @@ class Site:
             consents = self._consents.covering(request, self._state / "results")
             if not consents:
                 raise _LacksConsentError(request)
-        file_digest = self._loaded.file_digest if self._loaded else policy.digest_of(self._data)
-        self._memory.require_same_data(run, file_digest)
-        if consents and all(consent.file_digest != file_digest for consent in consents):
+        file_digest, pinned = self._file.digest(policy), self._memory.file_of(run)
+        is_consented = any(consent.file_digest == file_digest for consent in consents)
+        if self._consents and not is_consented and file_digest != pinned:
+            self._file.require_at_rest()  # Nobody vouches for this content, which may be half of a copy.
+        if consents and not is_consented:
             self._inbox.keep(run, request)
             raise RefusedError(
                 "Its file, or how its policy reads it, has changed since its owner consented. The owner can "
-                f"consent again with `{consent_command(run)}`."
+                f"restore it, or consent again with `{consent_command(run)}`."
             )
+        if pinned not in (None, file_digest):
+            # A local job was drafted from the old rows, so there the whole command must start again.
+            error = CannotResumeError if self._consents else RefusedError
+            raise error("This site's file, or how its policy reads it, changed during the run.")
         return file_digest
 
     def _policy(self) -> SitePolicy:
@@ -178,7 +209,7 @@ class Site:
     def _load(self, run: str, request: Request, policy: SitePolicy, file_digest: str) -> _Loaded:
         """Read the file, which happens once for each run."""
         job = request.job
-        answers = Answers(self._table(request, policy), job)
+        answers = Answers(self._file.read(policy, file_digest, partial(self._table, request, policy)), job)
         audit(self._state, "read the file", run=run, columns=job.needed)
         log("joined", run=run)
         self._loaded = _Loaded(run, job.to_message(), file_digest, answers)
@@ -187,9 +218,9 @@ class Site:
     def _table(self, request: Request, policy: SitePolicy) -> Table:
         job, name = request.job, self._kit.name
         if not job.epsilon:
-            return policy.load_for(self._data, job, name, request.kind)
+            return policy.load_for(self._file.path, job, name, request.kind)
         try:
-            return policy.load_rowwise(self._data, job.needed, job.missing, name)
+            return policy.load_rowwise(self._file.path, job.needed, job.missing, name)
         except InputError:  # One wording for every fault, since nobody may have read this job.
             raise RefusedError(
                 "Its file cannot be read, or lacks one of the job's columns, all of which a private job "
@@ -222,7 +253,9 @@ class Site:
             files[model_file(model.id)] = model.serialised()
             files["site.json"] = own.model_dump_json(indent=1).encode()
             files["site.html"] = self._page(result, own).encode()
-        write_folder(folder, files)
+        with staged(folder) as draft:
+            for name, content in files.items():
+                write_file(draft / name, content)
         log("received the result", folder=folder)
 
 
