@@ -84,8 +84,8 @@ def test_a_stopped_job_whose_files_were_replaced_trains_on_the_new_rows(federati
 
 
 def test_a_site_lost_at_delivery_holds_up_no_download_and_gets_the_model_later(federation, tmp_path):
-    job_id = federation.held_job("report", wait_seconds=4)
-    federation.until(job_id, lambda status: status.waiting_for == ["west"])
+    questions = [it.get("question") for it in federation.audit("east")]
+    job_id = held(federation, questions[questions.index("deliver") - 1])
     federation.kill("north")
     federation.clear_faults()
     told = federation.operator("download", job_id, "--out", tmp_path / "run").stderr

@@ -36,11 +36,11 @@ def test_a_full_disk_pauses_the_job_until_there_is_room(federation, name):
 
 def test_a_fault_that_lasts_stops_the_job_which_can_be_resumed(federation):
     federation.fill_disk("north")
-    job_id = federation.queue(wait_seconds=2, continue_without_lost_sites=True)
+    job_id = federation.queue(wait_seconds=5, continue_without_lost_sites=True)
     with pytest.raises(StoppedError, match=r"Paused at north: Cannot write .* submit the job again"):
         federation.remote.result(job_id)
     federation.free_disk("north")
-    job = federation.job(wait_seconds=2, continue_without_lost_sites=True)
+    job = federation.job(wait_seconds=5, continue_without_lost_sites=True)
     resumed = federation.operator("submit", job)
     assert (resumed.stdout, resumed.stderr) == (f"{job_id}\n", f"Resuming {job_id}, which had stopped.\n")
 
