@@ -20,6 +20,7 @@ from paper_data import DATA_SETS
 HERE = Path(__file__).resolve().parent
 PEERS = {
     "declearn": ["declearn[websockets,torch]==2.9.1", "torch==2.13.0"],
+    "interpret": ["interpret-core", "pandas", "scikit-learn"],
     "flower": ["flwr==1.42.*"],
     "ctgan": ["ctgan==0.12.*", "cvxpy", "torch==2.13.0"],
 }

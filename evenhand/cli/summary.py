@@ -115,7 +115,7 @@ def _show_figures(figures: Figures, scores: ScoreFigures | None, limit: Limit | 
     """Print them, with the verdict on `limit` if it is given."""
     say(f"  Balanced accuracy {_figure(figures.balanced_accuracy, figures.balanced_accuracy_interval)}")
     if scores:
-        say(f"  AUC {scores.auc:.3f}")
+        say(f"  AUC {_figure(scores.auc, scores.auc_interval)}")
     say(f"  Gap {_figure(figures.gap, figures.gap_interval)}")
     say(f"  Ratio {_figure(figures.ratio, figures.ratio_interval, digits=2)}")
     verdict = "" if limit is None else figures.verdict_in_words(limit)

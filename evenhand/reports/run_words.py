@@ -92,23 +92,22 @@ def widest(figures: Figures) -> str:
 
 def calibration(scores: ScoreFigures | None) -> str:
     """Say how true the probabilities are overall, and in the group where they are least so."""
-    if scores is None or scores.calibration_error is None:
+    if scores is None:
         return ""
-    overall = (
-        f"Probabilities are off by {points(scores.calibration_error)} on average, over tenths of the rows."
-    )
+    error, sentences = scores.calibration_error, []
+    if error is not None:
+        sentences.append(f"Over tenths of the rows, probabilities are off by {points(error)} on average.")
     errors = {
         it: abs(it.predicted - it.observed)
         for it in scores.groups
         if it.predicted is not None and it.observed is not None
     }
-    if not errors:
-        return overall
-    worst = max(errors, key=lambda it: errors[it])
-    return (
-        f"{overall} By group they are furthest off for “{worst.name}”, where they average "
-        f"{percent(worst.predicted)} and the true share is {percent(worst.observed)}."
-    )
+    if worst := max(errors, key=lambda it: errors[it], default=None):
+        sentences.append(
+            f"The group whose probabilities are furthest off is “{worst.name}”: they average "
+            f"{percent(worst.predicted)}, and the true share is {percent(worst.observed)}."
+        )
+    return " ".join(sentences)
 
 
 def privacy(job: TrainJob) -> str:

@@ -9,6 +9,7 @@ from pydantic import Field
 from evenhand_core.documents import Document
 from evenhand_core.training import Floats
 from evenhand_core.training.family import Graph, sigmoid
+from evenhand_core.training.limit import Interval
 from evenhand_core.training.scores import Spread
 
 _FAR = 1000.0  # The outer pieces go on to here, which no logit reaches.
@@ -25,13 +26,13 @@ class Calibration(Document):
 
     @classmethod
     def fitted(cls, by_label: Floats, middles: Floats, noise: float = 0) -> Self:
-        """Fit it by maximum likelihood to counts in the shape (2, bins), whose `noise` makes it stiffer."""
+        """Fit it by maximum likelihood to counts in the shape (2, bins), each of which may have `noise`."""
         from scipy.optimize import minimize  # Scoring does without it.
 
-        negatives, positives = np.maximum(by_label, 0)
-        worth = 1 / (1 + noise**2 * len(middles) / max(min(negatives.sum(), positives.sum()), 1))
-        pieces = int(np.clip(math.sqrt(worth * min(negatives.sum(), positives.sum())) / 6, 1, _MOST_PIECES))
-        bends = Spread(negatives + positives, middles).quantiles(np.arange(1, pieces) / pieces)
+        rows = np.maximum(by_label.sum(0), 0)
+        positives, rarer = by_label[1] * (rows > 0), max(by_label.sum(1).min(), 1)
+        pieces = int(np.clip(rarer / math.sqrt(rarer + noise**2 * len(middles)) / 6, 1, _MOST_PIECES))
+        bends = Spread(rows, middles).quantiles(np.arange(1, pieces) / pieces)
         knots = np.unique([-_FAR, *bends.round(4), _FAR])
 
         def climbs(logits: Floats) -> Floats:
@@ -42,17 +43,22 @@ class Calibration(Document):
         design, slopes = climbs(middles), np.eye(len(knots))[1:]
         bending = np.diff(slopes, axis=0)
 
-        def loss(fit: Floats) -> tuple[float, Floats]:
+        def loss(fit: Floats, worth: Floats) -> tuple[float, Floats]:
             odds, bent, steep = design @ fit, bending @ fit, slopes @ fit - 1
-            value = (negatives + positives) @ np.logaddexp(0, odds) - positives @ odds
-            gradient = design.T @ ((negatives + positives) * sigmoid(odds) - positives)
+            value = worth @ (rows * np.logaddexp(0, odds) - positives * odds)
+            gradient = design.T @ (worth * (rows * sigmoid(odds) - positives))
             return (
-                worth * value + (_SMOOTHING * bent @ bent + _SHRINKAGE * steep @ steep) / 2,
-                worth * gradient + _SMOOTHING * bending.T @ bent + _SHRINKAGE * slopes.T @ steep,
+                value + (_SMOOTHING * bent @ bent + _SHRINKAGE * steep @ steep) / 2,
+                gradient + _SMOOTHING * bending.T @ bent + _SHRINKAGE * slopes.T @ steep,
             )
 
-        bounds = [(None, None), *[(_LEAST_SLOPE, None)] * len(slopes)]
-        fit = minimize(loss, slopes.sum(0), jac=True, method="L-BFGS-B", bounds=bounds).x
+        bounds, fit = [(None, None), *[(_LEAST_SLOPE, None)] * len(slopes)], slopes.sum(0)
+        for _ in range(3 if noise else 1):
+            # A bin is worth the share of its variance that comes from its people, and not from the noise.
+            chances = sigmoid(design @ fit)
+            own = rows * chances * (1 - chances) + 1e-9
+            worth = own / (own + noise**2 * (chances**2 + (1 - chances) ** 2))
+            fit = minimize(loss, fit, (worth,), "L-BFGS-B", jac=True, bounds=bounds).x
         return cls(logits=knots.tolist(), log_odds=(climbs(knots) @ fit).round(4).tolist())
 
     def probabilities(self, logits: Floats) -> Floats:
@@ -78,12 +84,22 @@ class Agreement(Document):
     calibration_error: float | None = None
     """For a group: as for all rows, over the group's own tenths."""
 
+    @classmethod
+    def of(cls, name: str, by_label: Floats, chances: Floats) -> Self:
+        """Describe counts in the shape (2, bins), given each bin's probability."""
+        if by_label.sum() < 0.5:
+            return cls(name=name, predicted=None, observed=None)
+        shares = np.array([by_label.sum(0) @ chances, by_label[1].sum()]) / by_label.sum()
+        predicted, observed = shares.clip(0, 1).round(3)
+        return cls(name=name, predicted=predicted, observed=observed)
+
 
 class ScoreFigures(Document):
     auc: float
     """The chance that a positive row has a higher score than a negative one."""
+    auc_interval: Interval
     calibration_error: float | None
-    """The mean distance between predicted and observed, over the tenths. None without a calibration."""
+    """The mean distance between predicted and observed, over the tenths. None in a private run."""
     tenths: tuple[Agreement, ...] = ()
     """Of the rows, by rising score."""
     groups: tuple[Agreement, ...] = ()
@@ -104,8 +120,9 @@ class ScoreFigures(Document):
         by_label = histogram.sum(0)
         if (area := auc_of(by_label)) is None:
             return None
+        interval = auc_interval(area, by_label)
         if calibration is None:
-            return cls(auc=area, calibration_error=None)
+            return cls(auc=area, auc_interval=interval, calibration_error=None)
         chances, rows = calibration.probabilities(middles), by_label.sum() / 10
         predicted, observed = _by_tenth(by_label, chances)
         tenths = [
@@ -118,6 +135,7 @@ class ScoreFigures(Document):
         ]
         return cls(
             auc=area,
+            auc_interval=interval,
             calibration_error=round(np.abs(predicted - observed).mean(), 4),
             tenths=tuple(tenths),
             groups=tuple(
@@ -136,6 +154,16 @@ def auc_of(by_label: Floats) -> float | None:
     return round(float(np.clip(area, 0, 1)), 4)
 
 
+def auc_interval(area: float, by_label: Floats, noise: float = 0) -> Interval:
+    """Return Hanley and McNeil's 95% interval, which takes rows as independent, widened for any `noise`."""
+    negatives, positives = np.maximum(by_label.sum(1), 1)
+    pairs = positives * (area / (2 - area) - area**2) + negatives * (2 * area**2 / (1 + area) - area**2)
+    variance = (area * (1 - area) + pairs) / (positives * negatives)
+    variance += noise**2 * by_label.shape[1] / 12 * (positives**-2 + negatives**-2)  # Ranks vary by 1/12.
+    reach = 1.96 * math.sqrt(variance)
+    return round(max(area - reach, 0), 4), round(min(area + reach, 1), 4)
+
+
 def _by_tenth(by_label: Floats, chances: Floats) -> tuple[Floats, Floats]:
     """Return each tenth's mean probability and its share of positives. A bin may be shared between two."""
     rows = np.maximum(by_label.sum(0), 0)
@@ -148,12 +176,10 @@ def _by_tenth(by_label: Floats, chances: Floats) -> tuple[Floats, Floats]:
 
 
 def _of_group(name: str, by_label: Floats, chances: Floats) -> Agreement:
-    if by_label.sum() < 0.5:
-        return Agreement(name=name, predicted=None, observed=None)
+    agreement = Agreement.of(name, by_label, chances)
+    if agreement.observed is None:
+        return agreement
     predicted, observed = _by_tenth(by_label, chances)
-    return Agreement(
-        name=name,
-        predicted=round(np.clip(by_label.sum(0) @ chances / by_label.sum(), 0, 1), 3),
-        observed=round(np.clip(by_label[1].sum() / by_label.sum(), 0, 1), 3),
-        calibration_error=round(np.abs(predicted - observed).mean(), 3),
+    return agreement.model_copy(
+        update={"calibration_error": round(float(np.abs(predicted - observed).mean()), 3)}
     )

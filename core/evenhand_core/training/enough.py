@@ -6,8 +6,8 @@ from evenhand_core.errors import InputError
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.privacy import Noise, sites_per_person
 
-_PEOPLE_PER_NOISE = 60
-"""With fewer for each unit of noise on a gradient, the benchmarks' models lose a tenth of their AUC."""
+_PEOPLE_PER_NOISE = 200
+"""With fewer for each unit of noise, probabilities were off by over 0.03 in trials."""
 
 
 def rows_needed(job: TrainJob) -> int:

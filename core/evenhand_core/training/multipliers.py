@@ -37,3 +37,23 @@ class Multipliers:
     def settled_by(self, zeta: float) -> Floats:
         """Return where a penalty ζ·gap² leaves them: λ equals 2ζ·gap, and the gap falls linearly with λ."""
         return self.values * zeta / (1 + zeta)
+
+
+class SteadyMultipliers:
+    """The same for private training, where moments are noisy and late, and growing steps would swing.
+
+    Each λ is the sum of its moments so far, plus the latest once more as a brake. The first moments set the
+    step's size, so that about the same number of rounds closes a wide gap and a narrow one.
+    """
+
+    def __init__(self) -> None:
+        self._step_sizes: Floats | None = None
+        self._sums: Floats = np.zeros(())
+
+    def after(self, moments: Floats, errors: Floats) -> Floats:
+        """Take in a round's moments, and return the multipliers for the next."""
+        moments = moments - _TEMPERING * errors * self._sums
+        if self._step_sizes is None:
+            self._step_sizes = 0.35 / np.hypot(np.abs(moments).max(), 2 * errors)
+        self._sums = self._sums + self._step_sizes * moments
+        return self._sums + self._step_sizes * moments

@@ -16,9 +16,9 @@ from evenhand_core.training.scorecard import Scorecard
 from evenhand_server.training.private.census import PrivateSetup
 
 PARTS = 4
-RARITY = 0.02
+_RARITY = 0.02
 """A slot with less than this share of the people is not scaled up in full, or its rows would all be cut."""
-PRIOR, SMOOTHING = 1.0, 1.0
+_PRIOR, _SMOOTHING = 3.0, 0.5
 """Squared penalties on the summed loss: for a category's points, and for a number's rise over its range."""
 
 
@@ -66,10 +66,10 @@ class Features:
         """The prior's precision in these coordinates."""
         encoding = self.scorecard.encoding
         points = self._centred
-        terms = [math.sqrt(PRIOR) * points[~encoding.is_knot]]
+        terms = [math.sqrt(_PRIOR) * points[~encoding.is_knot]]
         for name, knots in encoding.knots_by_name.items():
             rises = np.diff(points[encoding.spans[name][: len(knots)]], axis=0)
-            terms.append(math.sqrt(SMOOTHING * len(knots)) * rises)
+            terms.append(math.sqrt(_SMOOTHING * len(knots)) * rises)
         stacked = np.vstack(terms)
         return stacked.T @ stacked
 
@@ -101,7 +101,7 @@ def _standardised(setup: PrivateSetup) -> Floats:
         if len(slots) > 1:
             shares = usage[slots] / usage[slots].sum()
             variances, directions = np.linalg.eigh(np.diag(shares) - np.outer(shares, shares))
-            scaled = directions[:, 1:] / np.sqrt(variances[1:] + RARITY)
+            scaled = directions[:, 1:] / np.sqrt(variances[1:] + _RARITY)
             blocks.append(np.zeros((encoding.width, len(slots) - 1)))
             blocks[-1][slots] = scaled - shares @ scaled
     return np.hstack(blocks)

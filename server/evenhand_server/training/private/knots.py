@@ -14,7 +14,7 @@ from evenhand_server.training.private.budget import Budget
 
 PASSES = (2.5, 3, 1.5, 0.5, 0.5)
 """The parts of the budget for each. Only values that share their first digits, as dates do, need the last."""
-MOST_KNOTS, MOST_KNOTS_IN_ALL = 10, 300
+_MOST_KNOTS, _MOST_KNOTS_IN_ALL = 14, 300
 _POWERS = [float(f"1e{exponent}") for exponent in range(-6, 16)]
 _DECADES = (-1e30, *(-it for it in reversed(_POWERS)), 0.0, *_POWERS)
 _SURE = 3.5  # Standard deviations of the noise, above which a count is taken to be of real rows.
@@ -42,7 +42,7 @@ def noisy_knots(budget: Budget, job: TrainJob, people: float) -> tuple[tuple[flo
         [Bin(*it) for it in zip(_DECADES[1:], _DECADES[2:], own[1:], strict=False) if it[2] > _SURE * noise]
         for own in counts
     ]
-    most = int(np.clip(min(people / noise / 25, MOST_KNOTS_IN_ALL / columns), 3, MOST_KNOTS))
+    most = int(np.clip(min(people / noise / 15, _MOST_KNOTS_IN_ALL / columns), 4, _MOST_KNOTS))
     for number, parts in enumerate(PASSES[1:]):
         crowded = [_crowded(own, noise, most, is_late=number > 1) for own in bins]
         if not any(crowded):
@@ -73,7 +73,8 @@ def _counted(
 def _crowded(bins: list[Bin], noise: float, most: int, *, is_late: bool) -> list[Bin]:
     """Return the bins to look into. Later passes go only to a column that still has too few for its knots."""
     sized = [it for it in bins if it.low != 0]
-    if is_late and len(sized) > most / 2:
+    is_flag = [it[:2] for it in sized] == [(1, 2)]
+    if is_flag or (is_late and len(sized) > most / 2):
         return []
     least = max(2 * _SURE * noise, sum(it.rows for it in sized) / (1.5 * most))
     return [it for it in sized if it.rows > least]
@@ -96,4 +97,9 @@ def _split(whole: Bin, counts: dict[float, float], noise: float) -> list[Bin]:
 def _knots(bins: list[Bin], most: int, noise: float) -> tuple[float, ...]:
     lows, rows = np.array([it.low for it in bins]), np.array([it.rows for it in bins])
     knots = quantiles(lows, rows, most, noise)
-    return knots if len(knots) > 1 or not bins else (*knots, bins[-1].high)
+    if not bins:
+        return knots
+    # Knots are the bins' lower ends, so a wide last bin needs its upper end too. A 1 is most likely a flag.
+    top = bins[-1]
+    is_wide = top.high - top.low >= (top.low - knots[0]) / 4 and top.low != 1
+    return (*knots, top.high) if is_wide or len(knots) == 1 else knots

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 from scipy.special import ndtri
 
 from evenhand_core.training import Floats
+from evenhand_core.training.calibration import Agreement, Calibration, ScoreFigures, auc_interval, auc_of
 from evenhand_core.training.cells import UNMATCHED
+from evenhand_core.training.job import TrainJob
 from evenhand_core.training.limit import Disparity, Limit
 from evenhand_core.training.questions.noisy import NoisyDecisions, NoisyScores
 from evenhand_core.training.rates import Rates, Tally, rates_of, strata
@@ -16,7 +19,7 @@ from evenhand_core.training.scores import Spread
 from evenhand_server.training.measuring import Measured, Origin, trial_of
 from evenhand_server.training.private.census import PrivateSetup
 
-_BINS = 20
+_BINS = 16
 
 
 def noisy_rates(
@@ -86,6 +89,17 @@ class NoisyHistogram:
     def spread(self) -> Spread:
         return Spread(self.counts.sum((0, 1)), self.middles)
 
+    def figures(self, job: TrainJob, calibration: Calibration) -> ScoreFigures | None:
+        """Return the AUC, and calibration by group. Over tenths the noise would drown any error."""
+        by_label, chances = self.counts.sum(0), calibration.probabilities(self.middles)
+        smooth = Calibration.fitted(by_label, self.middles, self.noise).probabilities(self.middles)
+        area = auc_of(np.maximum(by_label.sum(0), 0) * np.stack([1 - smooth, smooth]))
+        groups = map(Agreement.of, job.groups, self.counts, repeat(chances))
+        if area is None:
+            return None
+        interval = auc_interval(area, by_label, self.noise)
+        return ScoreFigures(auc=area, auc_interval=interval, calibration_error=None, groups=tuple(groups))
+
     def moved_by(self, offset: float) -> "NoisyHistogram":
         return replace(self, middles=self.middles + offset)
 
@@ -110,7 +124,7 @@ def noisy_histograms(
         NoisyScores, setup.encoding, parts, weights=np.stack(weights), edges=edges, later=later
     )
     noise = found.noise * math.sqrt(is_real.sum())
-    return [
-        NoisyHistogram(counts * is_real[:, None, None], own, noise)
-        for counts, own in zip(found.values, middles, strict=True)
-    ]
+    # The census knows each line's total far better than the line's own noisy sum does.
+    excess = found.values.mean(-1, keepdims=True) - census.sum(2, keepdims=True) / _BINS
+    histograms = (found.values - excess) * is_real[:, None, None]
+    return [NoisyHistogram(counts, own, noise) for counts, own in zip(histograms, middles, strict=True)]

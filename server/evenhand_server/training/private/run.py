@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand_core.training import Floats
-from evenhand_core.training.calibration import ScoreFigures
 from evenhand_core.training.cells import UNMATCHED
 from evenhand_core.training.effects import Effects
 from evenhand_core.training.job import TrainJob
@@ -49,15 +48,15 @@ def train_privately(federation: Federation, job: TrainJob) -> Trained:
 
     trainer = Descent(setup, Features.whitened(setup))
     if is_fair:
-        free = trainer.unconstrained(descent.FREE_STEPS, descent.FREE_PARTS)
-        landed = _landed(trainer, free, trainer.constrained(free))
+        free, logits = trainer.unconstrained(descent.FREE_PARTS)
+        landed = _landed(trainer, free, trainer.constrained(free, logits))
         places = {
             "landing": [landed],
             "mixture": [free.towards(landed, it) for it in _MIXTURES],
             "fedavg": [free],
         }
     else:
-        places = {"fedavg": [trainer.unconstrained(2 * descent.FREE_STEPS, training)]}
+        places = {"fedavg": [trainer.unconstrained(training)[0]]}
     federation.report("Measuring the front", 0.95)
     origins = [Origin(name, ROUNDS) for name, own in places.items() for _ in own]
     return _described(trainer, [it for own in places.values() for it in own], origins)
@@ -137,9 +136,7 @@ def _kept(
                 search=model.trial,
                 held=held,
                 site_means=SiteMeans(),
-                scores=ScoreFigures.of(
-                    shown.counts, shown.middles, scoring.calibration, dict.fromkeys(job.groups, True)
-                ),
+                scores=shown.figures(job, scoring.calibration),
                 scoring=scoring,
                 gap_by_input=gap_by_input(job, setup.population.training, effects, held),
             )
