@@ -1,4 +1,4 @@
-"""How well generators keep need, groups and incomes: python benchmarks/planning_quality.py DATA_FOLDER"""
+"""Unweighted need, groups and incomes: python benchmarks/planning_quality.py DATA_FOLDER"""
 
 import sys
 import time
@@ -12,20 +12,14 @@ import torch
 
 from evenhand.adult import load_adult
 from evenhand.planning.paper import PAPER_OPTIONS, paper_residents
-from evenhand_client.community import wgan
-from evenhand_client.community.columns import read_columns, read_source
 from evenhand_client.community.comparison import generated_profile, js_distance, real_profile
-from evenhand_client.community.privacy import release_table
-from evenhand_client.community.residents import Residents, residents_of
-from evenhand_core.planning.generator import read_generator
-from evenhand_core.planning.grid import knots
 from evenhand_core.planning.job import Question, Terms
-from evenhand_core.tables import ReadOptions
 from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate
 from evenhand_planner.result import Estimate
 from measuring import print_markdown
 from planning_data import ACS, acs_communities, held_out, true_need
+from planning_in_process import generator_of, residents_in
 
 REPEATS = 5
 
@@ -39,18 +33,11 @@ class Release:
     income_distance: float
 
 
-def residents_in(frame: pd.DataFrame, question: Question) -> Residents:
-    table = read_source(frame, ReadOptions(), question, question.columns)
-    return residents_of(read_columns(table, question), question)
-
-
 def release(name: str, frame: pd.DataFrame, question: Question) -> Release:
-    """What a community and then the planner compute, without the network between them."""
     start = time.process_time()
     residents = residents_in(frame, question)
-    content = wgan.train_generator(release_table(residents, question).projected(), knots(question)).to_bytes()
-    generator = read_generator(content, len(question.group_names), name)
-    found, seconds = estimate(name, generator, question), time.process_time() - start
+    generator = generator_of(residents, question)
+    found, seconds = estimate(name, generator, question, Terms(budget=1)), time.process_time() - start
     real, made = real_profile(residents, question), generated_profile(generator, question)
     share = (frame["race"].astype(str) == question.advantaged[0]).mean()
     truth = Estimate(name=name, population=len(frame), need=true_need(frame), advantaged_share=share)
@@ -96,31 +83,6 @@ def row(title: str, cities: list[list[Release]], question: Question) -> list[obj
     ]
 
 
-def stages(communities: dict[str, pd.DataFrame], question: Question) -> list[list[object]]:
-    """What each stage of training leaves, before the last step makes need match."""
-    errors = []
-    for frame in communities.values():
-        residents = residents_in(frame, question)
-        real = real_profile(residents, question)
-        table = release_table(residents, question).projected()
-        both, polish_alone = (
-            wgan.GeneratorTrainer(table, knots(question)),
-            wgan.GeneratorTrainer(table, knots(question)),
-        )
-        both.train_adversarially(wgan.ADVERSARIAL_STEPS)
-        generators = [both.generator()]
-        for trainer in (both, polish_alone):
-            trainer.polish(wgan.POLISH_STEPS)
-            generators.append(trainer.generator())
-        made = [generated_profile(it, question) for it in generators]
-        errors.append([(abs(it.need / real.need - 1), js_distance(it.incomes, real.incomes)) for it in made])
-    titles = ("WGAN-GP alone", "WGAN-GP, then polish", "Polish alone")
-    return [
-        [title, f"{error:.2%}", f"{js:.3f}"]
-        for title, (error, js) in zip(titles, np.mean(errors, 0), strict=True)
-    ]
-
-
 def main(folder: Path) -> None:
     torch.set_num_threads(1)
     acs = held_out(acs_communities(folder))
@@ -132,7 +94,7 @@ def main(folder: Path) -> None:
         exact = Question(**fields, groups=every_race[title], no_privacy=True)
         rows.append(row(f"{title}, no privacy", [[release(*it, exact) for it in communities.items()]], exact))
         private = Question(**fields)
-        for size in (None, 4000, 500):
+        for size in (None, 500):
             cities = [
                 [
                     release(
@@ -155,9 +117,6 @@ def main(folder: Path) -> None:
         "JS, income",
     ]
     print_markdown(["Communities", *headers, "Most CPU-s"], rows)
-    print_markdown(
-        ["ACS, no privacy", "Mean need error", "JS, income"], stages(acs, Question(**ACS, no_privacy=True))
-    )
 
 
 if __name__ == "__main__":

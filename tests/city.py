@@ -17,6 +17,21 @@ def ward(size, white, median, seed=0):
     return pd.DataFrame({"income": income, "race": race})
 
 
+def survey(size, white, median, seed=0):
+    """A ward with weights, and with ages, tenures and origins. The young mostly rent."""
+    random, rows = np.random.default_rng([seed, size, 1]), ward(size, white, median, seed)
+    age = random.integers(0, 90, size)
+    return rows.assign(
+        ratio=(rows["income"] / LINE * 100).round(),
+        age=age,
+        tenure=np.where(
+            random.random(size) < np.where(age < 18, 0.9, np.where(age < 65, 0.4, 0.1)), "rent", "own"
+        ),
+        hispanic=(random.random(size) < 0.2).astype(int),
+        weight=random.gamma(3, 10, size).round(2) + 1,
+    )
+
+
 def city():
     return pd.concat([ward(*shape).assign(ward=name) for name, shape in WARDS.items()], ignore_index=True)
 

@@ -4,7 +4,20 @@ from typing import Annotated
 
 import typer
 
-from evenhand.cli import check, consent, demo, export, jobs, kits, plan, prepare, serve, train, use
+from evenhand.cli import (
+    check,
+    consent,
+    demo,
+    export,
+    jobs,
+    kits,
+    plan,
+    plan_folders,
+    prepare,
+    serve,
+    train,
+    use,
+)
 from evenhand.cli.command import Command
 from evenhand.cli.options import with_declared_options
 
@@ -39,8 +52,8 @@ def evenhand(
       evenhand train a.csv b.csv c.csv --label repaid --positive yes --sensitive sex --out run
       evenhand plan city.csv --by ward --income income --poverty-line 30000 --budget 5e6 --out plan
 
-    Exit codes: 0 done, 1 failed, 2 bad input, 3 no fair model, 4 stopped and resumable, 5 refused,
-    6 unreachable, 130 interrupted.
+    Exit codes: 0 done, 1 failed, 2 bad input, 3 no fair model or too noisy a plan, 4 stopped and
+    resumable, 5 refused, 6 unreachable, 130 interrupted.
     """
 
 
@@ -54,6 +67,8 @@ for command in (
     export.export,
     plan.plan,
     plan.allocate,
+    plan_folders.compare,
+    plan_folders.residents,
     kits.provision,
     kits.request,
     kits.fingerprint,

@@ -1,14 +1,22 @@
-"""Commands that come before training."""
+"""Commands that come before training or planning."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from evenhand.cli.options import Reading
+from evenhand.cli.options import OptionsOf, Reading
 from evenhand.cli.output import Json, print_json, print_table, say, warn
 from evenhand.cli.train import TrainingOptions
 from evenhand_core.errors import InputError
+from evenhand_core.planning.job import Question, Terms
+
+_OF_A_PLAN = ("income", "income_ratio", "poverty_line", "household_size", "advantaged_where", "weight")
+PlanOptions = Annotated[
+    dict[str, Any],
+    OptionsOf((Question, Terms), only=(*_OF_A_PLAN, "max_weight", "attribute_epsilon", "budget", "rule")),
+]
 
 
 def split(
@@ -56,14 +64,22 @@ def init(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new job file.")],
     *,
     options: TrainingOptions,
+    plan_options: PlanOptions,
+    attribute: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="For a plan's generators to learn. Repeatable.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="A plan's column of communities.")] = None,
     read: Reading,
 ) -> None:
     """Draft a job file, without ID columns and rare values, to review before you share it.
+
+    With an income, it drafts a plan.
 
     \b
     Examples:
       evenhand init patients.csv --label readmitted --positive yes --sensitive sex --out job.toml
       evenhand init north.toml south.toml east.toml --out job.toml
+      evenhand init city.csv --income income --poverty-line 30000 --budget 5e6 --out plan.toml
     """
     from dataclasses import replace
 
@@ -76,6 +92,9 @@ def init(
     from evenhand_core.training.job import DEFAULT_MAX_GAP
 
     require_free(out, is_file=True)
+    if plan_options or attribute or by:
+        _init_plan(data, out, options | plan_options, attribute or [], by, read)
+        return
     fields: dict[str, Any] = options | ({"missing": read.missing} if read.missing else {})
     if all(path.suffix.lower() == ".toml" for path in data):
         draft, fields = merge_schemas([Schema.read(path) for path in data]), read_toml(data[0]) | fields
@@ -102,3 +121,34 @@ def init(
     say(f"Wrote {out} with {len(draft.columns)} columns. Review its categories before you share it.")
     if not complete:
         say("Fill in label, positive and sensitive at its top.")
+
+
+def _init_plan(
+    data: list[Path], out: Path, options: dict[str, Any], attributes: list[str], by: str | None, read: Reading
+) -> None:
+    from evenhand.planning.draft import draft_plan
+    from evenhand_core.files import write_file
+    from evenhand_core.tables import read_table
+
+    if isinstance(sensitive := options.get("sensitive"), tuple):
+        if len(sensitive) > 1:
+            raise InputError(
+                "A plan has one --sensitive column. Add others with --advantaged-where COLUMN=VALUE."
+            )
+        options["sensitive"] = sensitive[0]
+    named = [options.get(key) for key in ("income", "income_ratio", "household_size", "sensitive", "weight")]
+    tables = [read_table(path, read, expect=[*filter(None, [*named, by]), *attributes]) for path in data]
+    write_file(out, draft_plan(tables, options, attributes, by).encode())
+    say(f"Wrote {out}. Its bands, values and cap come from your rows, so review them before you share it.")
+    if "budget" not in options:
+        say("Fill in its budget.")
+    words = [
+        "evenhand",
+        "plan",
+        *map(str, data),
+        *(["--by", by] if by else []),
+        "--job",
+        str(out),
+        "--forecast",
+    ]
+    say(f"To see its noise before any privacy is spent: {shlex.join(words)}")

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 
 from evenhand_client.community.columns import ResidentColumns, read_source
 from evenhand_client.community.format1 import format_1_options
-from evenhand_client.community.residents import is_among
-from evenhand_client.community.review import describe, require_few_faults
-from evenhand_core.errors import InputError, suggest
+from evenhand_client.community.review import absent_values, describe, require_few_faults
+from evenhand_core.errors import InputError
+from evenhand_core.planning.conditions import Condition
 from evenhand_core.planning.job import MAX_COMMUNITIES, Question
 from evenhand_core.tables import Column, ReadOptions, Source, Table, fold, read_table
 from evenhand_core.tables.faults import LEFT_OUT, faults_at
@@ -67,7 +67,7 @@ class CityFiles:
         ]
         require_few_faults(faults, city.name, city.rows, question)
         if question.no_privacy:
-            for name in set(question.columns) - {question.sensitive}:
+            for name in question.number_columns:
                 city.column(name).numbers()  # The whole column settles its decimal mark, for every community.
         parts = [part for code, part in enumerate(self._split(city, self.by)) if code not in lone]
         _require_few(len(parts))
@@ -117,32 +117,32 @@ class CityFiles:
         return [replace(used.take(own), name=names[value]) for value, own in zip(values, rows, strict=True)]
 
 
-def require_groups(tables: Sequence[Table], question: Question) -> None:
-    """Refuse a group that no community has, as a typing mistake. Only the holder of every file can see it."""
-    if question.sensitive:
-        found = {
-            key: text
-            for table in tables
-            for key, text in table.column(question.sensitive).spellings().items()
-        }
-        for value in (*question.advantaged, *question.groups):
-            if not is_among(value, found):
-                raise InputError(
-                    f"No resident has {question.sensitive} = {value!r}.",
-                    private=suggest(value, found.values()),
-                )
+def require_values(
+    tables: Sequence[Table], communities: Sequence[ResidentColumns], question: Question
+) -> list[str]:
+    """Refuse a value that no community has, as a typing mistake. Only the holder of every file can see it.
+
+    A factor or an attribute may list such a value beside others, which only gets a note.
+    """
+    attributes = [Condition(column=it.column, values=it.values) for it in question.attributes if it.values]
+    grouping = [it for group in question.group_rules for it in group.where]
+    remarks = []
+    for condition in (*question.conditions, *attributes):
+        absent = absent_values(tables, communities, [condition])
+        for (column, value), found in absent.items():
+            message = f"No resident has {column} = {value!r}."
+            if condition in grouping or len(absent) == len(set(condition.values)):
+                raise InputError(message, private=found)
+            remarks.append(f"{message} {found}")
+    return remarks
 
 
-def write_residents(path: Path, columns: ResidentColumns, question: Question) -> None:
+def write_residents(path: Path, columns: ResidentColumns) -> None:
     """Write the question's columns, as they were read, for the community's own process."""
-    groups = [*columns.group_values, ""]
-    named = [
-        (question.income, pa.array(columns.income)),
-        (question.household_size, pa.array(columns.household_size)),
-        (question.weight, pa.array(columns.weight)),
-        (question.sensitive, pa.array(groups).take(columns.group_codes % len(groups))),
-    ]
-    pq.write_table(pa.table({fold(name): values for name, values in named if name}), path)
+    arrays = {name: pa.array(numbers) for name, numbers in columns.numbers.items()}
+    for name, (codes, values) in columns.categories.items():
+        arrays[name] = pa.array([*values, ""]).take(codes % (len(values) + 1))
+    pq.write_table(pa.table(arrays), path)
 
 
 def _commonest_spellings(column: Column) -> dict[str, str]:

@@ -1,21 +1,21 @@
 """A plan with its generators, and the folder that stores it."""
 
+import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from pydantic import ValidationError
-
+from evenhand.planning.spreadsheets import write_spreadsheets
 from evenhand.reports.plan import plan_page
 from evenhand_core.errors import InputError
 from evenhand_core.files import require_free, staged, write_folder
-from evenhand_core.planning.generator import MAX_GENERATOR_BYTES, read_generator
+from evenhand_core.planning.generator import max_generator_bytes, read_generator
 from evenhand_core.planning.job import Question, Terms
-from evenhand_core.tables import write_csv
 from evenhand_planner.estimates import estimate
-from evenhand_planner.result import RESULT, Plan, generator_file
+from evenhand_planner.format1 import Format1Plan
+from evenhand_planner.result import RESULT, Estimate, Plan, generator_file
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -34,8 +34,7 @@ class GrantPlan:
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> Self:
         """From what the planner returns."""
-        result = Plan.model_validate_json(files[RESULT])
-        return cls(result, tuple(files[generator_file(index)] for index in range(len(result.communities))))
+        return cls(*_opened(lambda name, _: files[name], RESULT))
 
     @property
     def grants(self) -> dict[str, float]:
@@ -49,69 +48,93 @@ class GrantPlan:
 
     def save(self, out: Path | str) -> None:
         """Write the whole folder or nothing. A folder that already holds this very plan is left as it is."""
-        out, result, rows = Path(out), self.result.to_bytes(), self.result.communities
-        if (out / RESULT).is_file() and (out / RESULT).read_bytes() == result:
+        out = Path(out)
+        if (earlier := _plan_in(out)) and _essence(earlier) == _essence(self):
             return
         require_free(out)
-        names = [it.name for it in rows]
-        allocation: dict[str, Sequence[object]] = {
-            "community": names,
-            "population": [f"{it.population:.15g}" for it in rows],
-            "need": [f"{it.need:.2f}" for it in rows],
-            "disadvantaged": [
-                None if it.disadvantaged is None else str(it.disadvantaged).lower() for it in rows
-            ],
-            "grant": [f"{it.grant:.2f}" for it in rows],
-        }
-        intervals = {
-            "community": names,
-            "need_low": [f"{it.need_interval[0]:.2f}" for it in rows],
-            "need_high": [f"{it.need_interval[1]:.2f}" for it in rows],
-            "grant_low": [f"{it.grant_interval[0]:.2f}" for it in rows],
-            "grant_high": [f"{it.grant_interval[1]:.2f}" for it in rows],
-            "class_uncertain": [str(it.class_uncertain).lower() for it in rows],
-        }
         files = {generator_file(index): content for index, content in enumerate(self.generators)}
+        files |= {RESULT: self.result.to_bytes(), "report.html": plan_page(self.result).encode()}
         with staged(out) as draft:
-            write_folder(draft, files | {RESULT: result, "report.html": plan_page(self.result).encode()})
-            write_csv(draft / "allocation.csv", [allocation])
-            write_csv(draft / "intervals.csv", [intervals])
+            write_folder(draft, files)
+            write_spreadsheets(draft, self.result)
 
 
 def load_plan(folder: Path | str) -> GrantPlan:
-    """Read a plan folder, and check that each generator is whole and gives the stored estimate."""
+    """Read a plan folder, and check that each generator is whole and is the one behind the plan."""
     folder = Path(folder)
-    result = _read_result(folder)
-    if not result.question:
-        return GrantPlan(result)
-    generators = []
-    for index, stored in enumerate(result.communities):
-        content = _read(folder / generator_file(index), MAX_GENERATOR_BYTES)
-        generator = read_generator(content, len(result.question.group_names), stored.name)
-        found = estimate(stored.name, generator, result.question)
-        if found.population != stored.population or not math.isclose(found.need, stored.need, abs_tol=0.02):
-            raise InputError(
-                f"The generator of {stored.name!r} does not match {folder / RESULT}: one was changed."
-            )
-        generators.append(content)
-    return GrantPlan(result, tuple(generators))
+    return GrantPlan(*_opened(lambda name, limit: _read(folder / name, limit), str(folder / RESULT)))
+
+
+def as_plan(source: GrantPlan | Path | str) -> GrantPlan:
+    return source if isinstance(source, GrantPlan) else load_plan(source)
+
+
+def estimates_from(
+    names: Sequence[str],
+    generators: Sequence[bytes],
+    question: Question,
+    terms: Terms,
+    poverty_line: float | None = None,
+) -> list[Estimate]:
+    return [
+        estimate(name, read_generator(content, question, name), question, terms, poverty_line)
+        for name, content in zip(names, generators, strict=True)
+    ]
 
 
 def require_room(out: Path, question: Question, terms: Terms) -> None:
     """Refuse, before any privacy is spent, a folder that holds anything but a plan of the same job."""
-    try:
-        earlier = _read_result(out)
-    except InputError:
-        earlier = None
-    if not earlier or (earlier.question, earlier.terms) != (question, terms):
+    earlier = _plan_in(out)
+    if not earlier or (earlier.result.question, earlier.result.terms) != (question, terms):
         require_free(out)
 
 
-def _read_result(folder: Path) -> Plan:
+def _opened(read: Callable[[str, int], bytes], source: str) -> tuple[Plan, tuple[bytes, ...]]:
+    """Read a result of either format and its generators. `read` takes a file's name and its largest size."""
+    content = read(RESULT, MAX_RESULT_BYTES)
     try:
-        return Plan.model_validate_json(_read(folder / RESULT, MAX_RESULT_BYTES))
-    except ValidationError:
-        raise InputError(f"{folder / RESULT} is damaged, or is not a plan of format 1.") from None
+        fields = json.loads(content)
+        stored = (Format1Plan if dict(fields).get("format") == 1 else Plan).model_validate(fields)
+    except (ValueError, TypeError, RecursionError):
+        raise InputError(f"{source} is damaged, or is not a plan of format 1 or 2.") from None
+    generators: tuple[bytes, ...] = ()
+    estimates = []
+    if question := stored.question:
+        names = [it.name for it in stored.communities]
+        generators = tuple(
+            read(generator_file(index), max_generator_bytes(question)) for index in range(len(names))
+        )
+        line = stored.poverty_line if isinstance(stored, Plan) else None
+        estimates = estimates_from(names, generators, question, stored.terms, line)
+    plan = stored if isinstance(stored, Plan) else stored.migrated(estimates)
+    for found, own in zip(estimates, plan.communities, strict=False):
+        is_same = found.generator_sha256 == own.generator_sha256 and (
+            own.released_population or _agree(found, own)
+        )
+        if not is_same:
+            raise InputError(f"The generator of {own.name!r} does not match {source}: one was changed.")
+    return plan, generators
+
+
+def _agree(found: Estimate, stored: Estimate) -> bool:
+    needs = found.need or 0, stored.need or 0
+    return found.population == stored.population and math.isclose(*needs, abs_tol=0.02)
+
+
+def _essence(plan: GrantPlan) -> object:
+    """What makes two plans the same one, though the ledgers may have spent more in between."""
+    result = plan.result
+    figures = [
+        (it.name, it.population, it.need, it.counts, it.disadvantaged, it.grant) for it in result.communities
+    ]
+    return result.question, result.terms, result.seed, result.poverty_line, figures
+
+
+def _plan_in(folder: Path) -> GrantPlan | None:
+    try:
+        return load_plan(folder)
+    except InputError:
+        return None
 
 
 def _read(path: Path, limit: int) -> bytes:

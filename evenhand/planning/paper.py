@@ -26,7 +26,10 @@ PAPER_OPTIONS: dict[str, Any] = {
 
 
 def paper_plan(adult: pd.DataFrame, out: Path, progress: Progress | None = None) -> GrantPlan:
-    return plan(paper_residents(adult), by="community", out=out, progress=progress, **PAPER_OPTIONS)
+    made: GrantPlan = plan(
+        paper_residents(adult), by="community", out=out, progress=progress, **PAPER_OPTIONS
+    )
+    return made
 
 
 def paper_residents(adult: pd.DataFrame) -> pd.DataFrame:

@@ -1,40 +1,52 @@
 """A plan's `report.html`. It shows only what the planner knows."""
 
-import math
 from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from evenhand.reports import plan_words, wording
+from evenhand.reports import plan_findings, plan_words, wording
 from evenhand.reports.charts import Axis, Bar, Colour, Point, Series, bars, plot
 from evenhand.reports.page import render
-from evenhand_planner.result import Grant, Plan
+from evenhand.reports.plan_settings import settings
+from evenhand_core.planning.job import MAX_COMMUNITIES
+from evenhand_planner.noise_limit import share_up
+from evenhand_planner.result import Grant, Plan, Stop
 
-_LISTED = 500
 _CHARTED = 40
 _GAP = Axis("Gap: dollars more per resident in advantaged communities", wording.short_dollars, include=[0])
+_MISS = Axis("Miss index: how far grants are from their targets", wording.short_percent)
 
 
 def plan_page(plan: Plan) -> str:
-    largest = sorted(range(len(plan.communities)), key=lambda index: -plan.communities[index].need)
-    charted = [plan.communities[index] for index in largest[:_CHARTED]]
-    gaps = [abs((point.gap or 0) - (plan.chosen.gap or 0)) for point in plan.front]
+    largest = sorted(range(len(plan.communities)), key=lambda index: -plan.communities[index].grant)
+    listed = [plan.communities[index] for index in largest[:MAX_COMMUNITIES]]
     return render(
         "plan.html",
         plan=plan,
         words=plan_words,
-        need=wording.short_dollars(sum(it.need for it in plan.communities)),
-        listed=[plan.communities[index] for index in largest[:_LISTED]],
-        charted=largest[:_CHARTED],
-        choice=str(gaps.index(min(gaps))),
+        findings=plan_findings,
+        settings=settings(plan),
+        listed=listed,
+        order=largest,
+        charted=min(len(listed), _CHARTED),
+        choice=str([it.limit for it in plan.front].index(None)),
         grants=bars(
-            [(it.name, [Bar(it.grant, it.grant_interval, _colour(it))]) for it in charted], wording.dollars
+            [(it.name, [Bar(it.grant, it.grant_interval, _colour(it))]) for it in listed[:_CHARTED]],
+            wording.dollars,
         ),
-        scatter=_grants_against_need([plan.communities[index] for index in largest[:_LISTED]]),
+        scatter=_grants_against_need(listed) if plan.chosen.unmet is not None else "",
         front=_front(plan),
         budgets=_budgets(plan),
-        limits=[f"{math.ceil(round(abs(point.gap or 0) * 100, 4)) / 100:.2f}" for point in plan.front],
+        options=[_options_for(plan, stop) for stop in plan.front],
     )
+
+
+def _options_for(plan: Plan, stop: Stop) -> str:
+    """Write the options with which `allocate` turns this plan into a stop of its front."""
+    options = [] if stop.limit is None else [f"--max-gap-per-resident {stop.limit:.2f}"]
+    if stop.misplaced > plan.terms.max_misplaced:
+        options.append(f"--max-misplaced {share_up(stop.misplaced):g}")
+    return " ".join(options)
 
 
 def _colour(community: Grant) -> Colour:
@@ -47,7 +59,7 @@ def _grants_against_need(communities: Sequence[Grant]) -> Markup:
             name,
             [
                 Point(
-                    it.need,
+                    it.need or 0,
                     it.grant,
                     f"{it.name}: {wording.dollars(it.grant)}",
                     it.need_interval,
@@ -66,27 +78,29 @@ def _grants_against_need(communities: Sequence[Grant]) -> Markup:
 
 def _front(plan: Plan) -> Markup:
     points = [
-        Point(it.gap or 0, it.unmet, f"Gap {wording.dollars(it.gap, 2)}", choice=str(index))
+        Point(it.gap or 0, it.miss_index, f"Gap {wording.dollars(it.gap, 2)}", choice=str(index))
         for index, it in enumerate(plan.front)
     ]
     gap = Axis(_GAP.title, _GAP.form, _GAP.include, mark=(plan.chosen.gap or 0, "This plan"))
-    unmet = Axis("Unmet need", wording.short_percent)
-    return plot([Series("Front", points, line=True)], gap, unmet, "Unmet need against the gap")
+    return plot([Series("Front", points, line=True)], gap, _MISS, "The miss index against the gap")
 
 
 def _budgets(plan: Plan) -> Markup:
-    unmet = Axis("Unmet need", wording.short_percent)
+    """Draw each budget's front, or unmet need by budget if parity has nothing to trade."""
     if all(len(front.points) == 1 for front in plan.budget_fronts):
+        if plan.chosen.unmet is None:
+            return Markup()
         points = [
-            Point(it.budget, it.points[0].unmet, wording.dollars(it.budget)) for it in plan.budget_fronts
+            Point(it.budget, it.points[0].unmet or 0, wording.dollars(it.budget)) for it in plan.budget_fronts
         ]
         budget = Axis("Budget", wording.short_dollars, mark=(plan.terms.budget, "This plan"))
+        unmet = Axis("Unmet need", wording.short_percent)
         return plot([Series("Budgets", points, line=True)], budget, unmet, "Unmet need against the budget")
     series = []
     for front in plan.budget_fronts:
         own, smaller = front.budget == plan.terms.budget, front.budget < plan.terms.budget
         colour: Colour = "main" if own else "second" if smaller else "third"
         name = wording.short_dollars(front.budget)
-        points = [Point(it.gap or 0, it.unmet, name) for it in front.points]
+        points = [Point(it.gap or 0, it.miss_index, name) for it in front.points]
         series += [Series(name, points, colour, dots=False, line=True), Series("", points[:1], colour)]
-    return plot(series, _GAP, unmet, "The front for each budget")
+    return plot(series, _GAP, _MISS, "The front for each budget")

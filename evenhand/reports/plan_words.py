@@ -1,51 +1,39 @@
-"""A plan in plain words, for the terminal and the report."""
+"""A plan's communities and amounts in plain words, for the terminal, the report and the workbook."""
 
-from evenhand.reports.wording import dollars, percent
-from evenhand_planner.result import Grant, Plan
+from collections.abc import Sequence
 
+from evenhand.reports.wording import count, dollars, percent
+from evenhand_planner.result import Grant, Interval, Plan
 
-def findings(plan: Plan) -> list[str]:
-    """The decision, then whatever a reader must not miss."""
-    need = sum(it.need for it in plan.communities)
-    funded = sum(it.grant > 0 for it in plan.communities)
-    lines = [
-        f"{dollars(plan.spent, 2)} goes to {funded:,} of {len(plan.communities):,} communities, "
-        f"against a need of {dollars(need)}.",
-        parity(plan),
-    ]
-    if plan.unspent:
-        lines.append(
-            f"{dollars(plan.unspent, 2)} is unspent, because every grant has reached its need or its cap."
-        )
-    if doubtful := [it.name for it in plan.communities if it.class_uncertain]:
-        listed = ", ".join(doubtful[:10]) + (f" and {len(doubtful) - 10} more" if len(doubtful) > 10 else "")
-        lines.append(f"The majority is within the noise in {listed}, so the class may be wrong there.")
-    if plan.terms.max_unmet is not None:
-        lines.append(least_budget(plan))
-    if plan.question and plan.question.no_privacy:
-        lines.append(
-            "The generators have no privacy protection. Share this plan only as you would the records."
-        )
-    return lines
+_LISTED = 10
 
 
-def parity(plan: Plan) -> str:
-    if plan.chosen.gap is None or plan.by_need.gap is None:
-        first = plan.communities[0]
-        cause = (
-            "communities are not grouped"
-            if first.disadvantaged is None
-            else f"all communities are {_side(first)}"
-        )
-        return f"Parity is undefined, because {cause}. Grants follow need alone."
-    if plan.parity == "moved":
-        return (
-            f"Parity moved {dollars(abs(plan.moved))} {'to' if plan.moved > 0 else 'away from'} "
-            f"disadvantaged communities. They get {gap(plan.chosen.gap)} advantaged ones; "
-            f"by need alone they would get {gap(plan.by_need.gap)} those."
-        )
-    opening = "Parity had nothing to move" if plan.parity == "nothing-to-move" else "No parity limit was set"
-    return f"{opening}: by need alone, disadvantaged communities get {gap(plan.chosen.gap)} advantaged ones."
+def communities(number: int) -> str:
+    return f"{number:,} {'community' if number == 1 else 'communities'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Name the first few, as in "a, b and c"."""
+    shown = [*names[:_LISTED], *([f"{len(names) - _LISTED:,} more"] if len(names) > _LISTED else [])]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def grant(plan: Plan, amount: float) -> str:
+    """Write a grant, with cents only where no noise makes them meaningless."""
+    return dollars(amount, 0 if plan.has_noise else 2)
+
+
+def between(interval: Interval | None, digits: int = 0) -> str:
+    return f"{dollars(interval[0], digits)} to {dollars(interval[1], digits)}" if interval else ""
+
+
+def signed(amount: float, digits: int = 0) -> str:
+    return "+" * (round(amount, digits) > 0) + dollars(amount, digits)
+
+
+def need(plan: Plan, amount: float | None) -> str:
+    """Write a need, which is in poverty lines if the plan has no line in dollars."""
+    return dollars(amount) if plan.chosen.unmet is not None else f"{count(amount)} poverty lines"
 
 
 def gap(amount: float) -> str:
@@ -54,48 +42,64 @@ def gap(amount: float) -> str:
     return f"{dollars(abs(amount), 2)} {'less' if amount > 0 else 'more'} per resident than"
 
 
-def least_budget(plan: Plan) -> str:
-    limit = plan.terms.max_gap_per_resident
-    goal = f"leaves at most {percent(plan.terms.max_unmet)} of need unmet"
-    if limit is not None and plan.parity != "undefined":
-        goal += f" with a gap of at most {dollars(limit, 2)} per resident"
-    if plan.least_budget is None:
-        return f"No budget {goal}, since no grant may pass its need or its cap."
-    return f"The least budget that {goal} is {dollars(plan.least_budget, 2)}."
+def side(community: Grant) -> str:
+    return "disadvantaged" if community.disadvantaged else "advantaged"
 
 
 def class_of(community: Grant) -> str:
     if community.disadvantaged is None:
         return "none"
-    return _side(community) + (" (uncertain)" if community.class_uncertain else "")
+    return side(community) + (" (uncertain)" if community.class_uncertain else "")
+
+
+def rule(plan: Plan) -> str:
+    """Say how the plan divides its budget, before floors, caps and parity."""
+    terms = plan.terms
+    if terms.factors:
+        parts = zip(terms.factors, terms.formula_weights, strict=True)
+        weights = [f"{100 * weight:.3g}% by {it.name}" for it, weight in parts if weight]
+        return f"The whole budget is divided by a formula: {listed(weights)}."
+    if terms.rule == "shares":
+        return "The whole budget is divided in proportion to need."
+    if terms.rule == "proportional":
+        return "The budget covers the same share of every community's need."
+    return "The budget goes to the largest needs first, until every funded community lacks the same amount."
 
 
 def reason(plan: Plan, community: Grant) -> str:
-    """Why the community got its amount."""
-    grant, need = community.grant, community.need
-    if community.floor and grant == community.floor:
-        text = "Held at its floor."
-    elif grant == community.cap:
-        text = "Held at its cap."
-    elif not need:
-        text = "It has no need."
-    elif grant >= need:
-        text = "Its whole need is met."
-    elif plan.terms.rule == "proportional":
-        text = f"Gets {percent(grant / need)} of its need, like {_peers(plan, community)}."
-    elif grant:
-        text = f"Left {dollars(need - grant)} short of its need, like {_peers(plan, community)}."
-    else:
-        text = "Its whole need is less than what funded communities still lack."
-    if abs(moved := grant - community.grant_by_need) >= 0.5:
-        text += f" Parity {'added' if moved > 0 else 'took'} {dollars(abs(moved))}."
-    return text
+    """Say what the rule gives a community, and then what each later step changed."""
+    it, sentences = community, [_by_rule(plan, community)]
+    steps = [
+        (it.grant_before_floors - it.grant_by_rule, "Caps on others add {}.", "Its cap takes {}."),
+        (
+            it.grant_by_need - it.grant_before_floors,
+            "Its floor adds {}.",
+            "Paying for others' floors takes {}.",
+        ),
+        (it.grant - it.grant_by_need, "Parity adds {}.", "Parity takes {}."),
+    ]
+    sentences += [
+        (gain if change > 0 else loss).format(dollars(abs(change)))
+        for change, gain, loss in steps
+        if abs(change) >= 0.5
+    ]
+    return " ".join(sentences)
 
 
-def _side(community: Grant) -> str:
-    return "disadvantaged" if community.disadvantaged else "advantaged"
-
-
-def _peers(plan: Plan, community: Grant) -> str:
-    side = f"{_side(community)} " if plan.parity == "moved" else ""
-    return f"any funded {side}community that no bound holds"
+def _by_rule(plan: Plan, community: Grant) -> str:
+    amount, own_need, terms = community.grant_by_rule, community.need, plan.terms
+    if terms.factors:
+        parts = [f"{dollars(part)} for {name}" for name, part in community.by_factor.items() if part >= 0.5]
+        return f"The formula gives it {listed(parts)}." if parts else "The formula counts nobody here."
+    if not own_need:
+        return "No need was measured here."
+    if terms.rule == "shares":
+        return f"It has {percent(amount / terms.budget)} of all need, which gives it {dollars(amount)}."
+    if amount >= own_need:
+        return f"The rule covers its whole need of {dollars(own_need)}."
+    if terms.rule == "proportional":
+        each = f"{dollars(1000 * amount / own_need, 2)} for each $1,000 of need"
+        return f"Like every community, it starts with {each}, which makes {dollars(amount)}."
+    if amount:
+        return f"The rule gives it {dollars(amount)}, and leaves it {dollars(own_need - amount)} short."
+    return "The rule gives it nothing, because its whole need is less than what larger needs still lack."

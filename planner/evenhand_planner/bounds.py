@@ -2,23 +2,41 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from evenhand_core.errors import InputError, suggest
-from evenhand_core.planning.grid import Floats
 from evenhand_core.planning.job import Terms
+from evenhand_core.planning.noisy import Floats
 from evenhand_core.tables import fold
 
 
-def floors_and_caps(names: Sequence[str], terms: Terms) -> tuple[Floats, Floats]:
-    """Work out each community's floor and cap, in whole cents.
+@dataclass(frozen=True)
+class Bounds:
+    """Each community's floor and cap, in whole cents."""
+
+    floors: Floats
+    caps: Floats
+
+    def share_kept(self, budget: float) -> float:
+        """The share of each floor that a budget can pay."""
+        return 1.0 if (total := round(float(self.floors.sum()), 2)) <= round(budget, 2) else budget / total
+
+    def floors_within(self, budget: float) -> Floats:
+        """Cut every floor by the same share, if together they pass the budget."""
+        kept = self.share_kept(budget)
+        return self.floors if kept == 1 else np.floor(self.floors * kept * 100) / 100
+
+
+def bounds_of(names: Sequence[str], terms: Terms) -> Bounds:
+    """Work out each community's floor and cap.
 
     A community's own bound replaces the common one, and last year's grant can raise a floor.
     """
-    floors = _by_community(names, terms.floors, terms.floor or 0, "floors")
-    caps = _by_community(names, terms.caps, math.inf if terms.cap is None else terms.cap, "caps")
-    last_year = _by_community(names, terms.last_year, 0, "last year's grants")
+    floors = by_community(names, terms.floors, terms.floor or 0, "floors")
+    caps = by_community(names, terms.caps, math.inf if terms.cap is None else terms.cap, "caps")
+    last_year = by_community(names, terms.last_year, 0, "last year's grants")
     if terms.floor_share:
         if not terms.last_year:
             raise InputError(
@@ -30,12 +48,13 @@ def floors_and_caps(names: Sequence[str], terms: Terms) -> tuple[Floats, Floats]
         raise InputError(
             f"The floor of {names[index]!r}, ${floors[index]:,.2f}, is above its cap, ${caps[index]:,.2f}."
         )
-    if round(floors.sum(), 2) > round(terms.budget, 2):
+    bounds = Bounds(floors, caps)
+    if bounds.share_kept(terms.budget) < 1 and not terms.prorate_floors:
         raise InputError(
             f"The floors add up to ${floors.sum():,.2f}, more than the budget of ${terms.budget:,.2f}. "
-            "Lower them, or raise the budget."
+            "Lower them, raise the budget, or cut them all by the same share with --prorate-floors."
         )
-    return floors, caps
+    return bounds
 
 
 def check_terms(names: Sequence[str], terms: Terms) -> None:
@@ -46,7 +65,8 @@ def check_terms(names: Sequence[str], terms: Terms) -> None:
             name for index, name in enumerate(names) if seen.setdefault(fold(name), index) != index
         )
         raise InputError(f"Two communities are named {repeated!r}. Each needs a name of its own.")
-    floors_and_caps(names, terms)
+    bounds_of(names, terms)
+    indices_of(names, terms.populations, "populations")
     indices_of(names, terms.disadvantaged, "disadvantaged communities")
 
 
@@ -62,7 +82,8 @@ def indices_of(names: Sequence[str], wanted: Iterable[str], among: str) -> list[
     return [known[fold(name)] for name in wanted]
 
 
-def _by_community(names: Sequence[str], given: Mapping[str, float], default: float, among: str) -> Floats:
+def by_community(names: Sequence[str], given: Mapping[str, float], default: float, among: str) -> Floats:
+    """Lay amounts that are given by name over a default, in the order of `names`."""
     amounts = np.full(len(names), float(default))
     amounts[indices_of(names, given, among)] = list(given.values())
     return amounts

@@ -7,90 +7,176 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand_core.errors import InputError
-from evenhand_core.planning.grid import Floats
 from evenhand_core.planning.job import MAX_COMMUNITIES, Question, Terms
-from evenhand_planner.allocation import Allocator, City
-from evenhand_planner.bounds import check_terms, floors_and_caps, indices_of
-from evenhand_planner.estimates import COVERAGE, SimulatedErrors, margin
-from evenhand_planner.result import BudgetFront, Estimate, Grant, Plan, TradeOff
-
-FRONT_POINTS = 51
-_GRANT_DRAWS = 400
-_OTHER_BUDGETS = (0.5, 0.75, 1.5, 2)
+from evenhand_core.planning.noisy import Floats
+from evenhand_planner.allocation import Allocator
+from evenhand_planner.bounds import Bounds, bounds_of, by_community, check_terms, indices_of
+from evenhand_planner.figures import REACH, Figures
+from evenhand_planner.front import Front, budgets_to_compare, whole_cents_up
+from evenhand_planner.groups import group_shares
+from evenhand_planner.result import BudgetFront, Estimate, Grant, Plan, Stop
+from evenhand_planner.uncertainty import DRAWS, Spread, possible_grants
 
 
 def decide(
     estimates: Sequence[Estimate], terms: Terms, question: Question | None = None, seed: int = 0
 ) -> Plan:
-    """Divide the budget, with intervals and fronts. Without a `question` the estimates count as exact."""
-    names = [it.name for it in estimates]
-    check_terms(names, terms)
-    terms = terms.model_copy(update={"budget": round(terms.budget, 2)})
-    classes = _classes(estimates, terms)
-    population, need = np.array([(it.population, it.need) for it in estimates]).T
-    city = City(population, need.round(2), np.array(classes, dtype=bool), *floors_and_caps(names, terms))
-    allocator, budget = Allocator(city, terms.rule, terms.two_sided), terms.budget
-    start, split = allocator.by_need(budget), allocator.choose(terms)
-    _require_gap(allocator, terms, split)
-    grants, by_need = allocator.grants_in_cents(budget, split), allocator.grants_in_cents(budget, start)
+    """Divide the budget, with intervals and fronts, however much noise there is."""
+    return Decision(estimates, terms, question, seed).plan()
 
-    need_intervals, grant_intervals = np.column_stack([city.need] * 2), np.column_stack([grants] * 2)
-    uncertain = [False] * len(names)
-    if question:
-        random = np.random.default_rng(seed)
-        errors = SimulatedErrors.simulate(question, random)
-        margins = (
-            np.array([margin(it) for it in estimates])
-            if question.sensitive and not terms.disadvantaged
-            else None
+
+class Decision:
+    """Solves one city under one set of terms."""
+
+    def __init__(
+        self, estimates: Sequence[Estimate], terms: Terms, question: Question | None, seed: int
+    ) -> None:
+        self._names = [it.name for it in estimates]
+        check_terms(self._names, terms)
+        self._terms = terms = terms.model_copy(update={"budget": round(terms.budget, 2)})
+        self._question, self._seed, self._released = question, seed, estimates
+        self._estimates = _with_populations(estimates, terms, question)
+        self._classes = _classes(estimates, terms)
+        self._figures = Figures.of(self._estimates, terms, question, self._classes)
+        self._bounds = bounds_of(self._names, terms)
+        self._front = self._front_for(terms.budget)
+        self._allocator = self._front.allocator
+        self._split = self._allocator.choose(terms)
+        _require_residents(self._figures)
+        _require_gap(self._allocator, terms, self._split)
+        self._grants = self._allocator.grants_in_cents(terms.budget, self._split)
+
+    def plan(self) -> Plan:
+        terms, allocator, budget = self._terms, self._allocator, self._terms.budget
+        is_small = len(self._names) <= MAX_COMMUNITIES
+        limits = self._front.limits(self._split)
+        cities = self._possible_cities(DRAWS)
+        possible = possible_grants(cities, self._bounds, limits) if cities else None
+        spread = Spread.exact(self._grants) if possible is None else Spread(self._grants, possible[0])
+        communities = self._communities(spread)
+
+        def stop(index: int, limit: float | None, split: float) -> Stop:
+            point = Stop(**dict(self._front.at(split)), limit=limit)
+            if not is_small:
+                return point
+            grants = allocator.grants_in_cents(budget, split)
+            details: dict[str, object] = {"grants": tuple(grants.tolist())}
+            if possible is not None:
+                own = Spread(grants, possible[index])
+                details |= {"grant_intervals": tuple(own.intervals()), "misplaced": own.misplaced(budget)}
+            return point.model_copy(update=details)
+
+        splits = [self._split, *allocator.within_gaps(budget, limits).tolist()]
+        stops = list(map(stop, range(len(splits)), [None, *limits.tolist()], splits))
+        from_no_parity = np.abs(np.array(splits) - allocator.by_need(budget)).argsort()
+        moved = round(sum(it.grant - it.grant_by_need for it in communities if it.disadvantaged), 2)
+        asked = terms.max_gap_per_resident is not None or bool(terms.fairness_lambda)
+        parity = "moved" if moved else "nothing-to-move" if asked else "not-asked"
+        names = self._question.group_names if self._question else ()
+        return Plan(
+            question=self._question,
+            terms=terms,
+            seed=self._seed,
+            communities=communities,
+            spent=round(allocator.spendable(budget), 2),
+            unspent=round(budget - allocator.spendable(budget), 2),
+            misplaced=spread.misplaced(budget),
+            floors_kept=self._bounds.share_kept(budget),
+            chosen=self._front.at(self._split),
+            by_need=self._front.at(allocator.by_need(budget)),
+            moved=moved,
+            parity=parity if allocator.has_parity else "undefined",
+            groups=group_shares(names, self._grants, self._figures, cities),
+            front=tuple(stops[index] for index in from_no_parity),
+            budget_fronts=tuple(
+                BudgetFront(budget=other, points=self._front_for(other).points())
+                for other in budgets_to_compare(terms)
+                if terms.prorate_floors or self._bounds.share_kept(other) == 1
+            ),
+            least_budget=None
+            if terms.max_unmet is None
+            else allocator.least_budget(terms.max_gap_per_resident, terms.max_unmet),
         )
-        need_intervals = errors.need_intervals(estimates)
-        grant_intervals = _grant_intervals(city, terms, grants, margins, errors, random)
-        if margins is not None:
-            uncertain = (np.abs(margins) <= errors.doubtful_margin).tolist()
 
-    moved = round(float((grants - by_need)[city.disadvantaged].sum()), 2)
-    asked = terms.max_gap_per_resident is not None or bool(terms.fairness_lambda)
-    budgets = {budget, *(terms.compare_budgets or (round(budget * factor, 2) for factor in _OTHER_BUDGETS))}
-    limit, max_unmet = terms.max_gap_per_resident, terms.max_unmet
-    return Plan(
-        question=question,
-        terms=terms,
-        seed=seed,
-        communities=tuple(
-            Grant(
-                **{field: getattr(it, field) for field in Estimate.model_fields},
-                disadvantaged=classes[index],
-                class_uncertain=uncertain[index],
-                grant=grants[index],
-                grant_by_need=by_need[index],
-                floor=city.floor[index],
-                cap=city.cap[index] if math.isfinite(city.cap[index]) else None,
-                need_interval=need_intervals[index].round(2).tolist(),
-                grant_interval=grant_intervals[index].round(2).tolist(),
-            )
-            for index, it in enumerate(estimates)
-        ),
-        spent=round(allocator.spendable(budget), 2),
-        unspent=round(budget - allocator.spendable(budget), 2),
-        chosen=_trade_off(allocator, budget, split),
-        by_need=_trade_off(allocator, budget, start),
-        moved=moved,
-        parity="undefined"
-        if not allocator.has_parity
-        else "moved"
-        if moved
-        else "nothing-to-move"
-        if asked
-        else "not-asked",
-        front=trace_front(allocator, budget, split if len(names) <= MAX_COMMUNITIES else None),
-        budget_fronts=tuple(
-            BudgetFront(budget=other, points=trace_front(allocator, other))
-            for other in sorted(budgets)
-            if other >= round(allocator.least, 2)
-        ),
-        least_budget=None if max_unmet is None else allocator.least_budget(limit, max_unmet),
-    )
+    def misplaced_with(self, noise_factor: float) -> float:
+        """Roughly predict the share of the budget that would be misplaced if all noise were scaled."""
+        possible = possible_grants(self._possible_cities(DRAWS // 5, noise_factor), self._bounds, np.zeros(0))
+        return Spread(self._grants, possible[0]).misplaced(self._terms.budget)
+
+    def _possible_cities(self, draws: int, noise_factor: float = 1) -> list[Figures]:
+        if not any(it.deviations for it in self._estimates):
+            return []
+        return list(self._figures.possible(draws, self._seed, noise_factor))
+
+    def _front_for(self, budget: float) -> Front:
+        in_dollars = self._estimates[0].need is not None and (
+            not self._question or self._question.poverty_line
+        )
+        need = self._figures.need.values if in_dollars else None
+        return Front(self._figures.allocator(self._bounds, budget), budget, need)
+
+    def _without_parity(self, bounds: Bounds) -> Floats:
+        allocator, budget = self._figures.allocator(bounds, self._terms.budget), self._terms.budget
+        return allocator.grants_in_cents(budget, allocator.by_need(budget))
+
+    def _communities(self, spread: Spread) -> tuple[Grant, ...]:
+        terms, figures, bounds, count = self._terms, self._figures, self._bounds, len(self._names)
+        margin = figures.margin()
+        by_rule = self._without_parity(Bounds(np.zeros(count), np.full(count, np.inf)))
+        by_factor = (figures.shares() * terms.budget).T.round(2).tolist() if terms.factors else [[]] * count
+        columns = {
+            "disadvantaged": self._classes,
+            "class_uncertain": (
+                figures.by_majority & (np.abs(margin.values) < REACH * margin.deviation)
+            ).tolist(),
+            "grant": self._grants.tolist(),
+            "grant_by_rule": by_rule.tolist(),
+            "grant_before_floors": self._without_parity(replace(bounds, floors=np.zeros(count))).tolist(),
+            "grant_by_need": self._without_parity(bounds).tolist(),
+            "by_factor": [
+                dict(zip((it.name for it in terms.factors), own, strict=True)) for own in by_factor
+            ],
+            "floor": bounds.floors_within(terms.budget).tolist(),
+            "cap": _or_none(bounds.caps),
+            "last_year": _or_none(by_community(self._names, terms.last_year, math.nan, "last year's grants")),
+            "released_population": [
+                None if it is own or not self._question else it.population
+                for it, own in zip(self._released, self._estimates, strict=True)
+            ],
+            "need_interval": [None] * count
+            if self._estimates[0].need is None
+            else figures.need_intervals().tolist(),
+            "grant_interval": spread.intervals(),
+            "misplaced": spread.errors().round(2).tolist(),
+            "rests_on_noise": (figures.rests_on_noise() & (by_rule > 0)).tolist(),
+        }
+        known = list(Estimate.model_fields)
+        return tuple(
+            Grant(**{field: getattr(it, field) for field in known}, **dict(zip(columns, own, strict=True)))
+            for it, *own in zip(self._estimates, *columns.values(), strict=True)
+        )
+
+
+def _or_none(amounts: Floats) -> list[float | None]:
+    return [amount if math.isfinite(amount) else None for amount in amounts.tolist()]
+
+
+def _with_populations(
+    estimates: Sequence[Estimate], terms: Terms, question: Question | None
+) -> list[Estimate]:
+    """Put the city's populations in place of estimated ones. No noisy count or need may then pass them."""
+    changed = list(estimates)
+    places = indices_of([it.name for it in estimates], terms.populations, "populations")
+    for index, population in zip(places, terms.populations.values(), strict=True):
+        own = estimates[index]
+        fields: dict[str, object] = {"population": population}
+        if question and own.deviations:
+            fields |= {
+                "need": own.need and min(own.need, round(population * question.line, 2)),
+                "counts": {name: min(count, population) for name, count in own.counts.items()},
+            }
+        changed[index] = own.model_copy(update=fields)
+    return changed
 
 
 def _classes(estimates: Sequence[Estimate], terms: Terms) -> list[bool | None]:
@@ -106,56 +192,29 @@ def _classes(estimates: Sequence[Estimate], terms: Terms) -> list[bool | None]:
     ]
 
 
+def _require_residents(figures: Figures) -> None:
+    """Refuse to divide by shares of a count that is exactly zero."""
+    for factor, count in zip(figures.terms.formula, figures.factors(), strict=True):
+        if (
+            figures.terms.rule == "shares"
+            and factor.weight
+            and not (count.values.any() or count.deviation.any())
+        ):
+            raise InputError(
+                f"The factor {factor.name!r} counts nobody in any community, so it cannot divide its part of "
+                "the budget. Check its conditions, or give it a weight of 0."
+            )
+
+
 def _require_gap(allocator: Allocator, terms: Terms, split: float) -> None:
     if allocator.has_parity and terms.max_gap_per_resident is not None:
         least = allocator.excess(allocator.gap(terms.budget, split))
         if least > terms.max_gap_per_resident + 1e-6:
+            limit = (
+                "go only where the formula counts someone" if terms.rule == "shares" else "never pass need"
+            )
             raise InputError(
                 f"No allocation of this budget keeps the gap to ${terms.max_gap_per_resident:,.2f}, "
-                "because grants keep to their floors and caps and never pass need. "
-                f"The least possible is --max-gap-per-resident {math.ceil(round(least * 100, 4)) / 100:.2f}"
+                f"because grants keep to their floors and caps and {limit}. "
+                f"The least possible is --max-gap-per-resident {whole_cents_up(least):.2f}"
             )
-
-
-def _trade_off(allocator: Allocator, budget: float, split: float, grants: Sequence[float] = ()) -> TradeOff:
-    miss = allocator.miss(budget, split)
-    gap = round(allocator.gap(budget, split), 6) + 0.0 if allocator.has_parity else None
-    return TradeOff(gap=gap, miss=miss, unmet=allocator.unmet(miss), grants=tuple(grants))
-
-
-def trace_front(allocator: Allocator, budget: float, chosen: float | None = None) -> tuple[TradeOff, ...]:
-    """List the trade-offs from need alone to the fairest. Given a `chosen` split, pass through it and keep
-    each point's grants."""
-    splits = allocator.front_splits(budget, FRONT_POINTS)
-    if chosen is None:
-        return tuple(_trade_off(allocator, budget, split) for split in splits)
-    if 0 < (nearest := int(np.abs(splits - chosen).argmin())) < len(splits) - 1:
-        splits[nearest] = chosen
-    return tuple(
-        _trade_off(allocator, budget, split, allocator.grants_in_cents(budget, split).tolist())
-        for split in splits
-    )
-
-
-def _grant_intervals(
-    city: City,
-    terms: Terms,
-    grants: Floats,
-    margins: Floats | None,
-    errors: SimulatedErrors,
-    random: np.random.Generator,
-) -> Floats:
-    """Solve again for many cities that the noise could have hidden, letting a close majority flip."""
-    solutions = []
-    for draw in random.integers(len(errors.need), size=(_GRANT_DRAWS, len(grants))):
-        sampling = random.uniform(-1, 1, len(grants)) * errors.sampling * city.population
-        possible = replace(
-            city,
-            need=np.maximum(city.need + errors.need[draw] + sampling, 0),
-            population=np.maximum(city.population + errors.population[draw], 1),
-            disadvantaged=city.disadvantaged if margins is None else margins + errors.margin[draw] < 0,
-        )
-        allocator = Allocator(possible, terms.rule, terms.two_sided)
-        solutions.append(allocator.grants(terms.budget, allocator.choose(terms)))
-    low, high = np.quantile(solutions, COVERAGE, axis=0)
-    return np.column_stack([np.minimum(low, grants), np.maximum(high, grants)])

@@ -1,83 +1,90 @@
-"""From a generator to a community's population, need and majority, and the error in each."""
+"""From a generator to a community's population, need, counts and groups, and the error in each."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from evenhand_core.errors import InputError
-from evenhand_core.planning.generator import SAMPLES, Generator
-from evenhand_core.planning.grid import Floats, noise_scale, shortfalls
-from evenhand_core.planning.job import Question
-from evenhand_planner.result import Estimate
+from evenhand_core.planning.conditions import spelling_of
+from evenhand_core.planning.fields import MAX_DOLLARS, MAX_POPULATION
+from evenhand_core.planning.formula import Factor
+from evenhand_core.planning.generator import Generator
+from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.noisy import Noisy
+from evenhand_core.planning.variables import income_edges
+from evenhand_planner.answers import generated_count, generated_need
+from evenhand_planner.result import Deviations, Estimate
 
-_DRAWS = 20_000
-COVERAGE = (0.025, 0.975)
 
-
-def estimate(name: str, generator: Generator, question: Question) -> Estimate:
-    population = float(generator.residents.sum())
-    advantaged = round(float(generator.residents[0].sum()) / population, 6)
+def estimate(
+    name: str, generator: Generator, question: Question, terms: Terms, poverty_line: float | None = None
+) -> Estimate:
+    """Read a generator's totals, and ask its network for a factor or a line that they do not have."""
+    population, table = generator.totals["population"], generator.totals["table"]
+    need = generated_need(generator, question, poverty_line) if poverty_line else generator.totals["need"]
+    need = need.times(question.line)
+    counts = {it.name: _count(generator, question, it) for it in terms.factors if it.where}
+    grouped = table if question.group_rules else table[:0]
+    poor = grouped[:, : int((income_edges(question) <= 1).sum())] if question.income_column else table[:0]
+    groups, poor = grouped.sum(axis=1), poor.sum(axis=1)
+    sizes = np.maximum(groups.values, 0)
+    is_exact = not any(it.deviation.any() for it in (population, need, *counts.values()))
     return Estimate(
         name=name,
-        population=max(round(population), 1),
-        need=round(generator.need(generator.incomes()) * question.line, 2),
-        advantaged_share=advantaged if question.sensitive else None,
+        population=min(round(float(population.values), 6 if is_exact else 0), MAX_POPULATION)
+        if population.values >= 1
+        else 1,
+        need=min(_figure(need, 2 if question.poverty_line else 6), MAX_DOLLARS)
+        if question.income_column
+        else None,
+        advantaged_share=(round(sizes[0] / sizes.sum(), 6) if sizes.any() else 0.5) if len(sizes) else None,
+        counts={factor: _figure(count, 6) for factor, count in counts.items()},
+        groups=sizes.round(6).tolist(),
+        poor=np.maximum(poor.values, 0).round(6).tolist(),
+        deviations=None
+        if is_exact
+        else Deviations(
+            population=float(population.deviation),
+            need=float(need.deviation),
+            counts={factor: float(count.deviation) for factor, count in counts.items()},
+            groups=groups.deviation.tolist(),
+            poor=poor.deviation.tolist(),
+        ),
+        epsilon=generator.epsilon,
+        effective_epsilon=generator.effective_epsilon,
+        generator_sha256=generator.sha256,
     )
 
 
-@dataclass(frozen=True)
-class SimulatedErrors:
-    """Simulated errors of an estimate. The noise's distribution is public, so this costs no privacy."""
-
-    need: Floats
-    population: Floats
-    margin: Floats
-    """In advantaged residents minus the rest."""
-    sampling: float
-    """The most that sampling adds to the need per resident: one stratum's share of the poverty line."""
-
-    @classmethod
-    def simulate(cls, question: Question, random: np.random.Generator) -> Self:
-        per_cell = shortfalls(question)
-        groups = [
-            random.laplace(0, noise_scale(question), (_DRAWS, len(per_cell))) for _ in question.group_names
-        ]
-        noise = np.sum(groups, axis=0)
-        population = noise.sum(axis=1)
-        return cls(
-            noise @ per_cell, population, 2 * groups[0].sum(axis=1) - population, question.line / SAMPLES / 2
-        )
-
-    def need_intervals(self, estimates: Sequence[Estimate]) -> Floats:
-        """The 95% interval of each community's need, of shape (communities, 2)."""
-        noise = np.quantile(np.abs(self.need), COVERAGE[1] - COVERAGE[0])
-        need, population = np.array([(it.need, it.population) for it in estimates]).T
-        reach = noise + self.sampling * population
-        return np.column_stack([np.maximum(need - reach, 0), need + reach])
-
-    @property
-    def doubtful_margin(self) -> float:
-        """The largest majority, in residents, that is within the noise."""
-        return float(np.quantile(np.abs(self.margin), COVERAGE[1] - COVERAGE[0]))
+def is_measured(factor: Factor, question: Question) -> bool:
+    """Whether communities counted a factor themselves, so that no network has to."""
+    return not factor.where or spelling_of(factor.where) in map(spelling_of, question.counts)
 
 
-def margin(community: Estimate) -> float:
-    """Advantaged residents minus the rest."""
-    return (2 * (community.advantaged_share or 0) - 1) * community.population
+def _count(generator: Generator, question: Question, factor: Factor) -> Noisy:
+    if not is_measured(factor, question):
+        return generated_count(generator, question, factor)
+    return generator.totals["counts"][
+        list(map(spelling_of, question.counts)).index(spelling_of(factor.where))
+    ]
+
+
+def _figure(total: Noisy, decimals: int) -> float:
+    return round(max(float(total.values), 0.0), decimals)
 
 
 def require_advantaged(estimates: Sequence[Estimate], question: Question) -> None:
     """Catch a mistyped group. No community may say that it lacks a value, so only the totals can show it."""
-    advantaged = sum((it.advantaged_share or 0) * it.population for it in estimates)
-    population = sum(it.population for it in estimates)
-    # An empty cell shows the positive part of its noise: a mean of scale / 2, a deviation below scale.
-    cells = len(estimates) * len(shortfalls(question))
-    from_noise = noise_scale(question) * (cells / 2 + 3 * cells**0.5)
-    if question.sensitive and advantaged <= from_noise < population / 4:
+    if not question.group_rules:
+        return
+    advantaged, population = sum(it.groups[0] for it in estimates), sum(it.population for it in estimates)
+    # An empty group shows the positive part of its noise: a mean below half a deviation.
+    deviations = [it.deviations.groups[0] for it in estimates if it.deviations]
+    from_noise = sum(deviations) / 2 + 3 * math.hypot(*deviations)
+    if advantaged <= from_noise < population / 4:
         raise InputError(
-            f"No more residents have {question.sensitive} = {question.group_names[0]!r} than noise alone "
-            "would give. Check the spelling: `evenhand check` shows a community its own values. If it is "
-            "right, add allow_no_advantaged = true to the job, which spends no more privacy."
+            f"No more residents are in the group {question.group_names[0]!r} than noise alone would give. "
+            "Check the spelling: `evenhand check` shows a community its own values. If it is right, add "
+            "allow_no_advantaged = true to the job, which spends no more privacy."
         )

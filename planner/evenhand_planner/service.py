@@ -1,5 +1,6 @@
 """The planner service: ask each community for its generator, decide, and tell each its grant."""
 
+import math
 import threading
 import time
 from dataclasses import dataclass, field
@@ -18,9 +19,9 @@ from evenhand_core.service.members import Membership
 from evenhand_core.service.queue import OPEN, JobQueue
 from evenhand_core.service.versions import PROTOCOL, require_support
 from evenhand_planner.bounds import check_terms, indices_of
-from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate, require_advantaged
-from evenhand_planner.result import RESULT, generator_file
+from evenhand_planner.noise_limit import issue
+from evenhand_planner.result import RESULT, Plan, generator_file
 from evenhand_planner.store import PlanStore
 from evenhand_proto.v1 import planning_pb2 as pb
 from evenhand_proto.v1.documents_pb2 import Support
@@ -72,6 +73,8 @@ class Planner(PlanningServicer):
         if not message.HasField("plan"):
             raise InputError("The planner takes only plan jobs.")
         job, enrolled = PlanJob.from_message(message.plan), self._members.named("community")
+        if job.forecast:
+            raise InputError("A forecast needs no planner: run `evenhand plan --job FILE --forecast`.")
         names = [
             enrolled[index] for index in indices_of(enrolled, job.communities, "job's communities")
         ] or enrolled
@@ -90,14 +93,15 @@ class Planner(PlanningServicer):
         running.report("Allocating", 0.95)
         generators = self._store.generators(running.id)
         estimates = [
-            estimate(name, read_generator(generators[name], len(question.group_names), name), question)
+            estimate(name, read_generator(generators[name], question, name), question, job.allocation)
             for name in job.communities
         ]
         if not job.allow_no_advantaged:
             require_advantaged(estimates, question)
-        plan = decide(estimates, job.allocation, question, job.seed)
+        plan = issue(estimates, job.allocation, question, job.seed)
+        plan = plan.model_copy(update={"ledger_total": self._store.most_epsilon_spent(running.id)})
         running.wait(self._for_worker, lambda: (), 0)  # Nobody is told a grant of a cancelled job.
-        self._deliver(running.id, {it.name: round(it.grant * 100) for it in plan.communities})
+        self._deliver(running.id, plan)
         files = {generator_file(index): generators[name] for index, name in enumerate(job.communities)}
         return files | {RESULT: plan.to_bytes()}
 
@@ -119,8 +123,9 @@ class Planner(PlanningServicer):
                 try:
                     if request.HasField("refusal"):
                         raise InputError(f"{name} declines: {request.refusal[:300]}")
-                    read_generator(request.generator, len(collection.question.group_names), name)
-                    self._store.add_generator(request.job, name, request.generator)
+                    read_generator(request.generator, collection.question, name)
+                    spent = request.epsilon_spent if math.isfinite(request.epsilon_spent) else 0
+                    self._store.add_generator(request.job, name, request.generator, spent)
                 except InputError as error:
                     collection.problems[name] = str(error)
                 collection.missing.remove(name)
@@ -159,18 +164,19 @@ class Planner(PlanningServicer):
             self._collection = collection
             self._for_communities.notify_all()
 
-    def _deliver(self, job: str, cents: dict[str, int]) -> None:
+    def _deliver(self, job: str, plan: Plan) -> None:
         """Offer each community its grant, and wait a moment for all to confirm."""
+        cents = {it.name: round(it.grant * 100) for it in plan.communities}
         with self._for_communities:
-            self._store.add_grants(job, cents)
+            self._store.add_grants(job, cents, round(plan.terms.budget * 100))
             self._for_communities.notify_all()
             self._for_worker.wait_for(lambda: self._store.all_delivered(job), _DELIVERY_SECONDS)
 
     def _notice(self, name: str, support: Support) -> pb.Notice | None:
         """Find what a community has yet to hear: a grant, or else the running job's question."""
         if grant := self._store.next_grant(name):
-            job, cents = grant
-            return pb.Notice(job=job, grant_cents=cents)
+            job, cents, budget_cents = grant
+            return pb.Notice(job=job, grant_cents=cents, budget_cents=budget_cents)
         collection = self._collection
         if not collection or name not in collection.missing:
             return None

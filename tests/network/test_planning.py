@@ -12,7 +12,7 @@ from evenhand.planning import GrantPlan
 from evenhand.remote import Remote
 from evenhand_client.community.check import check_community
 from evenhand_client.community.ledger import Ledger
-from evenhand_core.errors import InputError, RefusedError, StoppedError
+from evenhand_core.errors import InputError, RefusedError, StoppedError, TooNoisyError
 from evenhand_core.planning.job import PlanJob, Question
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import Link
@@ -221,6 +221,26 @@ def test_a_mistyped_group_fails_the_job_and_check_explains_it(town):
     question = Question(**QUESTION | {"poverty_line": 27_000, "advantaged": "Whte"})
     told = "\n".join(check_community(town.opened("east"), town.data("east"), question, town.state("east")))
     assert "Did you mean 'White'?" in told and "costs nothing more" in told
+
+
+def test_a_plan_with_too_much_noise_is_not_issued_and_its_releases_are_kept(town):
+    job = town.submit(34_000, epsilon=0.005)
+    with pytest.raises(TooNoisyError, match=r"least certain grants are .*(east|north|west)"):
+        town.result(job)
+    before = town.spent()
+    accepted = town.submit(34_000, {"allocation": {"budget": 1e6, "max_misplaced": 1}}, epsilon=0.005)
+    assert town.result(accepted).result.ledger_total == before.max()
+    assert (town.spent() == before).all() and not town.audit("east", "granted", job)
+    with pytest.raises(InputError, match="needs no planner"):
+        town.submit(34_000, {"forecast": True})
+
+
+def test_the_cap_counts_the_privacy_of_attributes_too(town):
+    town.set_policy("north", max_epsilon=(before := town.spent()["north"]) + 1.5)
+    attributes = {"attributes": [{"column": "race", "values": ["Black"]}], "attribute_epsilon": 1}
+    with pytest.raises(StoppedError, match="ε = 2 would pass its privacy cap"):
+        town.result(town.submit(35_000, {"communities": ["north"]}, **attributes))
+    assert town.spent()["north"] == before
 
 
 def test_impossible_terms_are_refused_at_submission(town):

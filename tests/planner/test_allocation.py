@@ -46,7 +46,12 @@ def oracle(population, need, poor, floor, cap, terms):
     """The problem in millions of dollars: grants, miss, objectionable gap and the bounds."""
     grant = cp.Variable(len(need))
     high = np.maximum(floor, np.minimum(cap, need))
-    weight = np.where(need > 0, need, np.inf) / 1e6 if terms["rule"] == "proportional" else 1
+    if terms["rule"] == "shares":
+        need, high = (
+            terms["budget"] * need / need.sum(),
+            np.where(need > 0, cap, floor).clip(max=terms["budget"]),
+        )
+    weight = np.where(need > 0, need, np.inf) / 1e6 if terms["rule"] != "least-squares" else 1
     miss = cp.sum(cp.multiply(cp.square(grant - need / 1e6), 1 / weight)) / len(need)
     gap = 1e6 * (
         cp.sum(grant[~poor]) / population[~poor].sum() - cp.sum(grant[poor]) / population[poor].sum()
@@ -61,16 +66,17 @@ def solve(objective, constraints, tolerance=1e-11):
     return problem
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(90))
 def test_agrees_with_cvxpy(seed):
     case = population, need, poor, floor, cap, terms = random_case(seed)
+    terms |= {"rule": "shares"} if seed >= 60 else {}
     city = estimates(zip(population, need, poor, strict=True))
     grant, miss, excess, bounds, spend = oracle(*case)
     bounds.append(cp.sum(grant) == spend / 1e6)
 
     price = 10 ** np.random.default_rng(seed).uniform(-5, -2)
     solve(miss + price * excess, bounds)
-    in_dollars = 1e6 if terms["rule"] == "proportional" else 1e12
+    in_dollars = 1e12 if terms["rule"] == "least-squares" else 1e6
     priced = decide(city, Terms(**terms, fairness_lambda=price * in_dollars))
     assert grants(priced) == pytest.approx(grant.value * 1e6, abs=20)
 
@@ -96,11 +102,12 @@ def test_agrees_with_cvxpy(seed):
 @pytest.mark.parametrize("seed", range(0, 80, 3))
 def test_the_least_budget_agrees_with_cvxpy(seed):
     population, need, poor, floor, cap, terms = random_case(seed)
-    floor = np.minimum(floor, need)
-    terms["floors"] = {f"c{index}": amount for index, amount in enumerate(floor)}
-    grant, miss, excess, bounds, _ = oracle(population, need, poor, floor, cap, terms)
-    grant.value = np.zeros(len(need))
-    problem = solve(cp.sum(grant), [*bounds, excess <= 150, miss <= 0.6**2 * miss.value], 1e-8)
+    grant, _, excess, bounds, _ = oracle(population, need, poor, floor, cap, terms)
+    problem = solve(
+        cp.sum(grant),
+        [*bounds, excess <= 150, cp.sum(cp.pos(need / 1e6 - grant)) <= 0.6 * need.sum() / 1e6],
+        1e-8,
+    )
 
     city = estimates(zip(population, need, poor, strict=True))
     allocator = Allocator(City(population * 1.0, need, poor, floor, cap), terms["rule"], terms["two_sided"])
@@ -110,6 +117,7 @@ def test_the_least_budget_agrees_with_cvxpy(seed):
     else:
         assert least == pytest.approx(problem.value * 1e6, abs=20)
         plan = decide(city, Terms(**terms | {"budget": least}, max_gap_per_resident=150.001, max_unmet=0.6))
+        assert plan.chosen.unmet == pytest.approx(np.maximum(need - grants(plan), 0).sum() / need.sum())
         assert plan.chosen.unmet <= 0.6 + 1e-9
 
 
@@ -137,11 +145,43 @@ TOWN = estimates([(100, 1000, True), (100, 3000, False), (200, 4000, False)])
         ({"cap": 500, "caps": {"C2": 550}}, [500, 500, 550]),
         ({"floor_share": 0.9, "last_year": {"c0": 1000}}, [900, 300, 400]),
         ({"budget": 9000}, [1000, 3000, 4000]),
+        ({"budget": 16_000, "rule": "shares"}, [2000, 6000, 8000]),
+        ({"rule": "shares", "caps": {"c2": 400}}, [300, 900, 400]),
+        ({"factor_weight": "population=0.5"}, [300, 500, 800]),
+        ({"factor_weight": {"population": 1}, "populations": {"c0": 500}}, [1000, 200, 400]),
+        ({"floors": {"c0": 2400, "c1": 800}, "prorate_floors": True}, [1200, 400, 0]),
         ({"disadvantaged": ["c2"], "max_gap_per_resident": 0}, [200, 600, 800]),
     ],
 )
 def test_worked_examples(terms, expected):
     assert grants(decide(TOWN, Terms(**{"budget": 1600} | terms))).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("terms", "unmet"),
+    [
+        ({"budget": 1600, "rule": "least-squares"}, 0.8),
+        ({"budget": 101_000, "floors": {"c0": 100_000}}, 0.75),
+        ({"budget": 107_000, "floors": {"c0": 100_000}}, 0),
+    ],
+)
+def test_unmet_need_is_the_plain_share_of_dollars(terms, unmet):
+    assert decide(TOWN, Terms(**terms)).chosen.unmet == pytest.approx(unmet)
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_each_stop_of_the_front_is_the_plan_at_its_limit_to_the_cent(seed):
+    population, need, poor, _, _, terms = random_case(seed)
+    terms |= {"rule": [*RULES, "shares"][seed % 3], "two_sided": True}
+    city = estimates(zip(population, need, poor, strict=True))
+    plan = decide(city, Terms(**terms, fairness_lambda=10.0**seed))
+    [own] = [stop for stop in plan.front if stop.limit is None]
+    assert list(own.grants) == grants(plan).tolist()
+    for stop in [it for it in plan.front if it is not own][:: 1 + seed]:
+        assert (
+            list(stop.grants)
+            == grants(decide(city, Terms(**terms, max_gap_per_resident=stop.limit))).tolist()
+        )
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -192,6 +232,7 @@ def test_cents_add_up_for_many_communities_and_a_huge_budget():
         ({"floor": 100, "caps": {"c1": 50}}, "floor of 'c1'.* above its cap"),
         ({"floors": {"c11": 5}}, "Did you mean 'c1'"),
         ({"disadvantaged": ["c22"]}, "Did you mean 'c2'"),
+        ({"populations": {"c11": 5}}, "Did you mean 'c1'"),
         ({"floor_share": 0.9}, "needs those grants"),
     ],
 )

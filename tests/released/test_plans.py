@@ -8,11 +8,11 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from evenhand import allocate, load_plan, plan
+from evenhand import allocate, load_plan, plan, residents
 from evenhand.planning.local import community_state
 from evenhand_client.community.columns import read_columns
 from evenhand_client.community.format1 import adopt_format_1, format_1_notes
-from evenhand_client.community.keys import release_key
+from evenhand_client.community.keys import release_keys
 from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
 from evenhand_client.community.wgan import RECIPE
@@ -30,6 +30,23 @@ def grants_in(folder):
 @pytest.mark.parametrize("name", ["plan", "larger-plan"])
 def test_a_plan_opens_and_allocates_as_it_did(stored, name):
     assert load_plan(stored / name).grants == allocate(stored / name).grants == grants_in(stored / name)
+
+
+def test_a_plan_keeps_every_stored_figure_and_its_generators_answer_new_questions(stored):
+    old, new = json.loads((stored / "plan/result.json").read_text()), load_plan(stored / "plan")
+    for before, after in zip(
+        old["communities"], new.result.model_dump(mode="json")["communities"], strict=True
+    ):
+        assert before.items() <= after.items()
+    assert new.result.chosen.miss_index == pytest.approx(old["chosen"]["unmet"])
+    for it in allocate(new, poverty_line=20_000, max_misplaced=1).result.communities:
+        truth = (20_000 - pd.read_csv(stored / f"data/{it.name}.csv")["income"]).clip(0, 20_000).sum()
+        assert it.need_interval[0] < truth < it.need_interval[1]
+    assert residents(new).groupby("community").size().tolist() == [
+        it["population"] for it in old["communities"]
+    ]
+    new.save(stored / "saved")
+    assert load_plan(stored / "saved") == new
 
 
 def test_other_terms_give_the_grants_that_they_gave(stored):
@@ -82,18 +99,20 @@ def test_a_release_is_found_however_its_cells_now_read(stored, text, options, ol
 
     def key_of(content):
         data.write_text(content)
-        key = release_key(read_columns(policy.load_for(data, question), question), question)
-        adopt_format_1(ledger, key, question, lambda: policy.load_as_format_1(data, question))
+        key = release_keys(read_columns(policy.load_for(data, question), question), question)
+        adopt_format_1(ledger, key.totals, question, lambda: policy.load_as_format_1(data, question))
         return key
 
-    assert ledger.generator(key_of(text), RECIPE, lambda table: b"new") == b"old"
-    told = format_1_notes(ledger, key_of(text), read_columns(policy.load_for(data, question), question))
+    assert ledger.generator(key_of(text), RECIPE, lambda: b"new") == b"old"
+    told = format_1_notes(
+        ledger, key_of(text).totals, read_columns(policy.load_for(data, question), question), question
+    )
     assert bool(told) == ("45,00" in text or "-666666666" in text)
-    assert not ledger.has(key_of(text + text.splitlines()[-1]))
+    assert ledger.unpaid(key_of(text + text.splitlines()[-1]), question)
     assert ledger.spent == 2
 
 
 def test_a_grant_that_was_not_delivered_still_is(stored):
     with closing(sqlite3.connect(stored / "state/planner/plans.sqlite")) as database, database:
         database.execute("INSERT INTO untold VALUES ('far', 'plan-1', 250)")
-    assert PlanStore(stored / "state/planner").next_grant("far") == ("plan-1", 250)
+    assert PlanStore(stored / "state/planner").next_grant("far") == ("plan-1", 250, 0)

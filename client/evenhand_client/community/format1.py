@@ -30,9 +30,9 @@ def adopt_format_1(ledger: Ledger, key: str, question: Question, read: Callable[
 
     `read` gives the table from the ordinary reader, with `format_1_options`. It is called only if needed.
     """
-    fields = _key_fields(question)
-    if ledger.has(key) or question.model_dump(exclude_defaults=True).keys() - _FIELDS:
+    if ledger.format_1_generator(key) or question.model_dump(exclude_defaults=True).keys() - _FIELDS:
         return
+    fields = _key_fields(question)
     stored = {old for old, asked in ledger.format_1_questions().items() if _key_fields(asked) == fields}
     with suppress(InputError):  # Format 1 made no release from a file that it could not read.
         if stored and (table := read()):
@@ -43,9 +43,10 @@ def adopt_format_1(ledger: Ledger, key: str, question: Question, read: Callable[
                     return
 
 
-def format_1_notes(ledger: Ledger, key: str, columns: ResidentColumns) -> list[str]:
+def format_1_notes(ledger: Ledger, key: str, columns: ResidentColumns, question: Question) -> list[str]:
     """Tell the owner if a release from format 1 is reused although its cells now read otherwise."""
-    if not ledger.is_alias(key) or not (columns.faults or never_amounts(columns.income).any()):
+    has_odd_cells = columns.faults or never_amounts(columns.as_read(question.income)).any()
+    if question.attributes or not ledger.format_1_generator(key) or not has_odd_cells:
         return []
     return [
         f"The stored release of {columns.name} is from an earlier Evenhand, which read its odd cells "
@@ -64,7 +65,7 @@ def _key_fields(question: Question) -> dict[str, object]:
     fields |= {name: fold(getattr(question, name) or "") for name in _COLUMN_FIELDS}
     return fields | {
         "advantaged": sorted(set(map(fold, question.advantaged))),
-        "groups": list(map(fold, question.groups)),
+        "groups": [fold(str(it)) for it in question.groups],
     }
 
 

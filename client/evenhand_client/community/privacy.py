@@ -1,82 +1,106 @@
-"""The one step that reads residents: a group-by-income table with OpenDP's noise on it.
+"""The mechanisms, from OpenDP, through which alone anything about residents may leave a community.
 
-The unit of privacy is one row, added or removed. Everything that leaves a community is computed from
-the noisy table alone, so it is ε-differentially private too.
+The unit of privacy is one row, added or removed. Each use of a mechanism spends a part of a release's ε.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from opendp.domains import atom_domain, vector_domain
-from opendp.measurements import make_laplace
-from opendp.metrics import l1_distance
+from opendp.measurements import make_laplace, make_noisy_max
+from opendp.measures import max_divergence
+from opendp.metrics import l1_distance, linf_distance
 from opendp.mod import Measurement, enable_features
 
-from evenhand_client.community.residents import UNKNOWN_GROUP, Residents
-from evenhand_core.planning.grid import Floats, knots
 from evenhand_core.planning.job import Question
+from evenhand_core.planning.noisy import Floats, Noisy
 
 SENSITIVITY = 2**24
-"""A row at the weight cap adds this many whole units to the table, and no row adds more.
-
-Whole units keep rounding from ever adding to the sensitivity.
-"""
+"""No row adds more whole units than this to one measurement. Rounding can never add to a whole number."""
 
 
 @dataclass(frozen=True)
-class ReleasedTable:
-    """What a ledger keeps of a release, and all that a generator is trained on."""
+class Tally:
+    """Each row adds its weight times its `rate` to its `cell`."""
 
-    counts: Floats
-    """Residents by group and knot, and last those with no income figure. Noise may make a count negative."""
-    knots: Floats
-
-    def projected(self) -> Floats:
-        """The nearest counts that are not negative and have the same total, which is at least 1."""
-        total = float(self.counts.sum())
-        if total > 0 and self.counts.min() >= 0:
-            return self.counts
-        return project_to_simplex(self.counts.ravel(), max(total, 1.0)).reshape(self.counts.shape)
+    cell: NDArray[np.intp] | int
+    rate: Floats | float = 1.0
 
 
-def count_units(residents: Residents, question: Question, weight_cap: float) -> NDArray[np.int64]:
-    """Make the exact table, splitting each row between its two nearest knots so as to keep its income."""
-    grid, groups = knots(question), len(question.group_names)
-    units = np.rint(np.minimum(residents.weight / weight_cap, 1) * SENSITIVITY)
-    position = np.interp(residents.income, grid, np.arange(len(grid)))
-    position = np.where(np.isnan(position), len(grid), position)
-    lower = position.astype(np.intp)
-    upper_units = np.rint(units * (position - lower))
+@dataclass(frozen=True)
+class Meter:
+    """Counts a community's rows, with the noise that a share of `epsilon` buys."""
 
-    table = np.zeros((groups + 1, len(grid) + 2), dtype=np.int64)
-    np.add.at(table, (residents.group, lower), (units - upper_units).astype(np.int64))
-    np.add.at(table, (residents.group, lower + 1), upper_units.astype(np.int64))
-    # Half of a row of unknown group goes to each side, so that it cannot tip the majority.
-    half = table[UNKNOWN_GROUP] // 2
-    table[0] += half
-    table[groups - 1] += table[UNKNOWN_GROUP] - half
-    return table[:-1, :-1]
+    weight: Floats
+    cap: float
+    """The most that one row adds to a measurement, over all of its cells."""
+    epsilon: float | None
+    """None counts exactly."""
+    is_forecast: bool = False
+    """Leave the noise out, but still say how large it would be. Such counts must never be released."""
+
+    @classmethod
+    def of(
+        cls, weight: Floats, question: Question, epsilon: float | None, is_forecast: bool = False
+    ) -> "Meter":
+        if question.no_privacy:
+            weight = np.minimum(weight, question.max_weight or np.inf)
+            return cls(weight, float(weight.max(initial=1e-9)), None)
+        return cls(weight, question.max_weight or 1.0, epsilon, is_forecast)
+
+    def scale(self, share: float) -> float:
+        """The scale of the Laplace noise on each cell, in residents."""
+        return self.cap / (share * self.epsilon) if self.epsilon else 0.0
+
+    def units(self, tallies: Sequence[Tally], cells: int) -> NDArray[np.int64]:
+        """Count exactly, in whole units. A row serves the tallies in order, until its units run out."""
+        totals, left = np.zeros(cells, np.int64), np.full(len(self.weight), SENSITIVITY)
+        for tally in tallies:
+            wanted = np.rint(self.weight * tally.rate / self.cap * SENSITIVITY)
+            given = np.clip(wanted, 0, left).astype(np.int64)
+            left -= given
+            np.add.at(totals, np.broadcast_to(tally.cell, given.shape), given)
+        return totals
+
+    def count(self, tallies: Sequence[Tally], cells: int, share: float) -> Noisy:
+        """Measure residents by cell, for `share` of the meter's ε."""
+        if self.epsilon is None:
+            totals = np.zeros(cells)
+            for tally in tallies:
+                np.add.at(totals, np.broadcast_to(tally.cell, self.weight.shape), self.weight * tally.rate)
+            return Noisy(totals, np.zeros(cells))
+        return self.publish(self.units(tallies, cells), share)
+
+    def publish(self, units: NDArray[np.int64], share: float) -> Noisy:
+        """Add noise to units that one row moves by at most `SENSITIVITY` in all, and give residents."""
+        if self.epsilon and not self.is_forecast:
+            units = np.array(laplace_mechanism(share * self.epsilon)(units.tolist()))
+        residents = units.astype(float) * (self.cap / SENSITIVITY)
+        return Noisy(residents, np.full(len(units), 2**0.5 * self.scale(share)))
+
+    def pick(self, scores: NDArray[np.int64], share: float) -> int:
+        """Pick the index of a high score, where one row moves each score by at most `SENSITIVITY`."""
+        if self.epsilon is None:
+            return int(scores.argmax())
+        return int(selection_mechanism(share * self.epsilon)(scores.tolist()))
 
 
 def laplace_mechanism(epsilon: float) -> Measurement:
     """OpenDP's exact discrete Laplace mechanism. It takes its randomness from the system and has no seed."""
     enable_features("contrib")
     space = vector_domain(atom_domain(T="i64")), l1_distance(T="i64")
-    return make_laplace(*space, scale=float(np.nextafter(SENSITIVITY / epsilon, np.inf)))
+    return make_laplace(*space, scale=_rounded_up(SENSITIVITY / epsilon))
 
 
-def release_table(residents: Residents, question: Question) -> ReleasedTable:
-    """Count the residents, and add noise unless the question says `no_privacy`. This is what spends ε."""
-    cap = question.max_weight or (float(residents.weight.max()) if question.no_privacy else 1.0)
-    units = count_units(residents, question, cap)
-    if not question.no_privacy:
-        units = np.reshape(laplace_mechanism(question.epsilon)(units.ravel().tolist()), units.shape)
-    return ReleasedTable(np.ascontiguousarray(units * (cap / SENSITIVITY)), knots(question))
+def selection_mechanism(epsilon: float) -> Measurement:
+    """OpenDP's report-noisy-max, for scores that one row may move in different directions."""
+    enable_features("contrib")
+    space = vector_domain(atom_domain(T="i64")), linf_distance(T="i64")
+    return make_noisy_max(*space, max_divergence(), scale=_rounded_up(2 * SENSITIVITY / epsilon))
 
 
-def project_to_simplex(values: Floats, total: float) -> Floats:
-    """The nearest non-negative vector that adds up to `total`. Merely clipping would inflate empty cells."""
-    descending = np.sort(values)[::-1]
-    cuts = (np.cumsum(descending) - total) / np.arange(1, len(values) + 1)
-    return np.maximum(values - float(cuts[descending > cuts][-1]), 0)
+def _rounded_up(scale: float) -> float:
+    """Add enough that the parts of ε, each rounded as a float, never add up to more than the whole."""
+    return scale * (1 + 1e-12)

@@ -1,18 +1,18 @@
-"""A community's rows, as the three numbers for each resident that a question needs."""
+"""A community's rows, as what a question needs to know of each resident."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evenhand_client.community.columns import ResidentColumns
-from evenhand_core.planning.grid import Floats
-from evenhand_core.planning.job import Question
-from evenhand_core.tables import fold
+from evenhand_core.planning.conditions import Condition, Conditions
+from evenhand_core.planning.job import Attribute, Question
+from evenhand_core.planning.noisy import Floats
+from evenhand_core.planning.variables import income_edges
 from evenhand_core.tables.faults import LEFT_OUT, Fault, faults_at
 from evenhand_core.tables.no_data import may_be_codes, never_amounts
-from evenhand_core.tables.truth import TRUTHS
 
 UNKNOWN_GROUP = -1
 
@@ -28,6 +28,12 @@ class Residents:
     income: Floats
     """In poverty lines, so that a resident's need is max(1 − income, 0). NaN if there is no figure."""
     weight: Floats
+    band: NDArray[np.intp]
+    """The category of the income variable."""
+    counted: NDArray[np.bool_]
+    """Shape (counts, rows): whether each row is in each of the question's counts."""
+    attributes: Sequence[NDArray[np.intp]]
+    """For each of the question's attributes, each row's category."""
     assumptions: Mapping[str, int]
     """How many rows needed each ordinary assumption, such as that a loss is no income."""
     faults: Sequence[Fault]
@@ -38,18 +44,26 @@ class Residents:
         """The true need in poverty lines, with no cap on weights."""
         return float(np.nansum(self.weight * np.maximum(1 - self.income, 0)))
 
+    @property
+    def combination(self) -> NDArray[np.intp]:
+        """The category of the counts variable, which has a bit for each count that a row is in."""
+        return np.asarray(2 ** np.arange(len(self.counted)) @ self.counted, np.intp)
+
 
 def residents_of(columns: ResidentColumns, question: Question) -> Residents:
     """Work out each resident's numbers from that row alone, and never fail. Privacy rests on both."""
-    coded = never_amounts(columns.income)
-    income, size, weight = np.where(coded, np.nan, columns.income), columns.household_size, columns.weight
+    as_read, size, weight = map(
+        columns.as_read, (question.income_column, question.household_size, question.weight)
+    )
+    coded = never_amounts(as_read)
+    income = np.where(coded, np.nan, as_read)
     bad_size = (size < 1) | (size > _MAX_HOUSEHOLD) | (size % 1 > 0)
     bad_weight = ~((weight >= 0) & (weight <= _MAX_WEIGHT))
     group = _groups(columns, question)
     assumptions = {
         "a negative income, counted as zero": int((income < 0).sum()),
-        "no income figure, and so no need": int(np.isnan(columns.income).sum()),
-        f"a no-data code such as {columns.income[coded][:1].sum():.15g} for income, and so no need": int(
+        "no income figure, and so no need": int(np.isnan(as_read).sum()),
+        f"a no-data code such as {as_read[coded][:1].sum():.15g} for income, and so no need": int(
             coded.sum()
         ),
         "no household size, counted as living alone": int(np.isnan(size).sum()),
@@ -72,32 +86,59 @@ def residents_of(columns: ResidentColumns, question: Question) -> Residents:
     ]
     income_in_lines = _in_poverty_lines(income, np.where(bad_size | np.isnan(size), 1, size), question)
     faults += _likely_code(income, columns.positions, question)
+    counted = [_meets_all(columns, where) for where in question.counts]
     return Residents(
-        columns.name, group, income_in_lines, np.where(bad_weight, 0, weight), assumptions, faults
+        columns.name,
+        group,
+        income_in_lines,
+        np.where(bad_weight, 0, weight),
+        _bands(income_in_lines, income_edges(question)) if question.income_column else np.zeros_like(group),
+        np.array(counted, bool).reshape(len(counted), len(group)),
+        [_categories(columns, attribute) for attribute in question.attributes],
+        assumptions | _blanks(columns, question),
+        faults,
     )
 
 
-def is_among(named: str, values: Iterable[str]) -> bool:
-    """Whether a value that a question names matches any of a file's folded `values`."""
-    return _meaning(fold(named)) in map(_meaning, values)
-
-
-def _meaning(value: str) -> str | bool:
-    """What a folded value is matched by. 1, yes and true are alike, but a code such as F or N is itself."""
-    return TRUTHS[value] if value in ("1", "yes", "true", "0", "no", "false") else value
+def _meets_all(columns: ResidentColumns, conditions: Conditions) -> NDArray[np.bool_]:
+    return np.asarray(np.all([columns.meets(it) for it in conditions], axis=0))
 
 
 def _groups(columns: ResidentColumns, question: Question) -> NDArray[np.intp]:
-    if not question.sensitive:
+    """Put each row in the first group that it meets. It is unknown if only blanks keep it from the first."""
+    if not (rules := question.group_rules):
         return np.zeros(len(columns.positions), dtype=np.intp)
-    named = {_meaning(fold(value)): index for index, value in enumerate(question.groups, 1)}
-    named |= {_meaning(fold(value)): 0 for value in question.advantaged}
-    places = [named.get(_meaning(value), len(question.group_names) - 1) for value in columns.group_values]
-    return np.array([*places, UNKNOWN_GROUP], dtype=np.intp)[columns.group_codes]
+    undecided = np.all([columns.meets(it) | columns.is_blank(it.column) for it in rules[0].where], axis=0)
+    members = [_meets_all(columns, it.where) for it in rules]
+    return np.select([*members, undecided], [*range(len(rules)), UNKNOWN_GROUP], len(rules))
+
+
+def _bands(numbers: Floats, edges: Floats) -> NDArray[np.intp]:
+    return np.where(np.isnan(numbers), len(edges) + 1, np.digitize(numbers, edges))
+
+
+def _categories(columns: ResidentColumns, attribute: Attribute) -> NDArray[np.intp]:
+    if attribute.bands:
+        return _bands(columns.figures(attribute.column), np.array(attribute.bands))
+    members = [columns.meets(Condition(column=attribute.column, values=(it,))) for it in attribute.values]
+    return np.select(members, list(range(len(members))), len(members))
+
+
+def _blanks(columns: ResidentColumns, question: Question) -> dict[str, int]:
+    """Count the rows that a blank cell keeps out of a factor."""
+    return {
+        f"no {it.column}, and so are in no factor that asks about it": int(columns.is_blank(it.column).sum())
+        for where in question.counts
+        for it in where
+    }
 
 
 def _in_poverty_lines(income: Floats, size: Floats, question: Question) -> Floats:
     """Scale incomes so that each member of a household carries an equal share of its shortfall."""
+    if not question.income:
+        return np.maximum(income, 0) / 100 if question.income_ratio else np.full(len(income), np.nan)
+    if not question.household_size:
+        return np.maximum(income, 0) / question.line
     listed = np.minimum(size, len(question.poverty_line))
     line = np.array(question.poverty_line)[listed.astype(np.intp) - 1] + (size - listed) * question.line_step
     own_shortfall = (line - np.maximum(income, 0)) / size
@@ -112,7 +153,7 @@ def _likely_code(income: Floats, positions: NDArray[np.int64], question: Questio
     code = values[counts.argmax()]
     return faults_at(
         positions[income == code],
-        f"the same loss in {question.income!r}, which looks like a no-data code",
+        f"the same loss in {question.income_column!r}, which looks like a no-data code",
         "It counts as an income of zero.",
         f"Pass --missing={code:.15g} if it is one, and else write 0 in its place.",
     )

@@ -1,8 +1,8 @@
 """The community service: answer the planner's question with a generator, and record the grant."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -10,13 +10,12 @@ from typing import NoReturn
 from evenhand_client.community.columns import read_columns
 from evenhand_client.community.comparison import Comparison, generated_profile, real_profile
 from evenhand_client.community.format1 import adopt_format_1, format_1_notes
-from evenhand_client.community.keys import release_key
+from evenhand_client.community.keys import release_keys
 from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
-from evenhand_client.community.privacy import ReleasedTable, release_table
+from evenhand_client.community.release import release
 from evenhand_client.community.residents import residents_of
 from evenhand_client.community.review import notes, require_usable
-from evenhand_client.community.wgan import RECIPE, train_generator
 from evenhand_core.errors import RefusedError
 from evenhand_core.files import write_file
 from evenhand_core.planning.generator import read_generator
@@ -47,7 +46,9 @@ def run_community(kit: Kit, state: Path, data: Path, page: Callable[[Comparison]
         while True:
             notice = link.call(partial(planner.Await, receipt, timeout=CALL_SECONDS))
             if notice.HasField("grant_cents"):
-                community.record_grant(notice.job, notice.grant_cents / 100)
+                community.record_grant(
+                    notice.job, notice.grant_cents / 100, notice.budget_cents / 100 or None
+                )
                 receipt.granted_job = notice.job
             elif notice.job:
                 link.call(partial(planner.Push, community.answer(notice), timeout=CALL_SECONDS))
@@ -64,20 +65,21 @@ class Community:
     def answer(self, notice: pb.Notice) -> pb.Release:
         try:
             require_protocol(notice.protocol, "the planner", self.kit.name)
-            return pb.Release(job=notice.job, generator=self._release(notice.job, notice.question))
+            generator = self._release(notice.job, notice.question)
+            return pb.Release(job=notice.job, generator=generator, epsilon_spent=self.ledger.spent)
         except Exception as error:
             refusal = str(error) if isinstance(error, RefusedError) else _UNUSABLE
             audit(self.state, "refused", job=notice.job, sent=refusal, cause=shareable(error))
             log("refused", job=notice.job, reason=refusal)
             return pb.Release(job=notice.job, refusal=refusal)
 
-    def record_grant(self, job: str, grant: float) -> None:
+    def record_grant(self, job: str, grant: float, budget: float | None) -> None:
         audit(self.state, "granted", job=job, grant=grant)
         log("granted", job=job, grant=grant)
         if (self.state / COMPARISON).exists():
             latest = Comparison.model_validate_json((self.state / COMPARISON).read_bytes())
             if latest.job == job:
-                self._show(latest.model_copy(update={"grant": grant}))
+                self._show(latest.model_copy(update={"grant": grant, "budget": budget, "granted_at": _now()}))
 
     def _release(self, job: str, message: Document) -> bytes:
         question = Question.from_message(message)
@@ -86,15 +88,17 @@ class Community:
         policy.permit(question)
         columns = read_columns(policy.load_for(self.data, question), question)
         residents = residents_of(columns, question)
-        key = release_key(columns, question)
-        adopt_format_1(self.ledger, key, question, lambda: policy.load_as_format_1(self.data, question))
-        if not (reused := self.ledger.has(key)):
+        keys = release_keys(columns, question)
+        adopt_format_1(
+            self.ledger, keys.totals, question, lambda: policy.load_as_format_1(self.data, question)
+        )
+        if unpaid := self.ledger.unpaid(keys, question):
             if question.no_privacy:  # Under privacy, nothing in the rows may stop a release.
                 require_usable(residents, question)
-            self.ledger.require_room(question, policy.max_epsilon)
-            self.ledger.record(key, question, release_table(residents, question))
-        content = self.ledger.generator(key, RECIPE, _train)
-        generator = read_generator(content, len(question.group_names), self.kit.name)
+            else:
+                self.ledger.require_room_for(sum(unpaid.values()), policy.max_epsilon)
+        content = release(self.ledger, keys, residents, question)
+        generator = read_generator(content, question, self.kit.name)
         self._show(
             Comparison(
                 community=self.kit.name,
@@ -102,17 +106,23 @@ class Community:
                 question=question,
                 real=real_profile(residents, question),
                 generated=generated_profile(generator, question),
-                notes=(*notes([residents], question), *format_1_notes(self.ledger, key, columns)),
+                notes=(
+                    *notes([residents], question),
+                    *format_1_notes(self.ledger, keys.totals, columns, question),
+                ),
                 epsilon_spent=self.ledger.spent,
+                sent_at=_now(),
+                sent_bytes=len(content),
+                releases=tuple(self.ledger.history()),
             )
         )
-        spend = {"reused": reused, "private": not question.no_privacy, "epsilon_spent": self.ledger.spent}
+        spend = {"reused": not unpaid, "private": not question.no_privacy, "epsilon_spent": self.ledger.spent}
         audit(
             self.state,
             "released",
             job=job,
             bytes=len(content),
-            sha256=hashlib.sha256(content).hexdigest(),
+            sha256=generator.sha256,
             **spend,
         )
         log("released", job=job, **spend)
@@ -123,5 +133,5 @@ class Community:
         write_file(self.state / PAGE, self.page(comparison).encode(), 0o600)
 
 
-def _train(table: ReleasedTable) -> bytes:
-    return train_generator(table.projected(), table.knots).to_bytes()
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

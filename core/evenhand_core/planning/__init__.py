@@ -1,1 +1,1 @@
-"""What the planner and the communities share: the job, the income grid and the generator format."""
+"""What the planner and the communities share: the job, its variables and the generator format."""

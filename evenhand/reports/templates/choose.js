@@ -17,4 +17,12 @@ all("[data-choose]").forEach((part) => {
 all("[data-chooser]").forEach((input) => input.addEventListener("input", () => choose(input.value)));
 if (document.body.dataset.choice) choose(document.body.dataset.choice);
 
+// <span data-folder> in a command becomes the page's own folder, so that the command works from anywhere.
+if (location.protocol === "file:") {
+  const folder = decodeURIComponent(new URL(".", location).pathname).replace(/\/$/, "");
+  const quoted = /^[\w@%+=:,./-]+$/.test(folder) ? folder : `'${folder.replaceAll("'", `'\\''`)}'`;
+  all("[data-folder]").forEach((part) => (part.textContent = quoted));
+  all("[data-without-folder]").forEach((part) => part.remove());
+}
+
 addEventListener("beforeprint", () => all("details").forEach((part) => (part.open = true)));

@@ -49,9 +49,12 @@ class Notice(_message.Message):
     PROTOCOL_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
     GRANT_CENTS_FIELD_NUMBER: _builtins.int
+    BUDGET_CENTS_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     protocol: _builtins.int
     grant_cents: _builtins.int
+    budget_cents: _builtins.int
+    """With a grant, the budget that it is a part of."""
     @_builtins.property
     def question(self) -> _documents_pb2.Document:
         """An evenhand_core.planning.job.Question: all that a community is asked."""
@@ -63,10 +66,11 @@ class Notice(_message.Message):
         protocol: _builtins.int = ...,
         question: _documents_pb2.Document | None = ...,
         grant_cents: _builtins.int = ...,
+        budget_cents: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["grant_cents", b"grant_cents", "kind", b"kind", "question", b"question"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grant_cents", b"grant_cents", "job", b"job", "kind", b"kind", "protocol", b"protocol", "question", b"question"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_cents", b"budget_cents", "grant_cents", b"grant_cents", "job", b"job", "kind", b"kind", "protocol", b"protocol", "question", b"question"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["question", "grant_cents"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
@@ -81,21 +85,25 @@ class Release(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     GENERATOR_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
+    EPSILON_SPENT_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     generator: _builtins.bytes
     """Safetensors, in the format of evenhand_core.planning.generator."""
     refusal: _builtins.str
     """Why there is none. It never quotes the community's file."""
+    epsilon_spent: _builtins.float
+    """With a generator, the sum of epsilon over all releases in the community's ledger."""
     def __init__(
         self,
         *,
         job: _builtins.str = ...,
         generator: _builtins.bytes = ...,
         refusal: _builtins.str = ...,
+        epsilon_spent: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["generator", b"generator", "kind", b"kind", "refusal", b"refusal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["generator", b"generator", "job", b"job", "kind", b"kind", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["epsilon_spent", b"epsilon_spent", "generator", b"generator", "job", b"job", "kind", b"kind", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["generator", "refusal"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

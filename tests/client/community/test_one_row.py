@@ -2,6 +2,7 @@
 
 import csv
 import io
+from unittest.mock import patch
 
 import numpy as np
 import openpyxl
@@ -12,11 +13,12 @@ from hypothesis import strategies as st
 
 from evenhand_client.community.columns import read_columns, read_source
 from evenhand_client.community.policy import CommunityPolicy
-from evenhand_client.community.privacy import SENSITIVITY, count_units
+from evenhand_client.community.privacy import SENSITIVITY
 from evenhand_client.community.residents import residents_of
 from evenhand_client.community.review import notes, require_usable
+from evenhand_client.community.totals import release_totals
 from evenhand_core.errors import InputError
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.job import PlanJob, Question
 from evenhand_core.tables import ReadOptions
 
 ALONE = Question(income="income", poverty_line=30_000)
@@ -24,7 +26,12 @@ GROUPED = Question(income="income", poverty_line=30_000, sensitive="race", advan
 FULL = Question(
     **GROUPED.plain() | {"poverty_line": [20_000, 30_000]}, household_size="size", weight="w", max_weight=2
 )
+COUNTED = PlanJob(
+    residents={"income_ratio": "income", "advantaged_where": {"race": "White", "size": {"to": 2}}},
+    allocation={"budget": 1, "factors": [{"name": "large", "weight": 1, "where": {"size": {"from": 2}}}]},
+).residents
 LAYOUTS = [
+    (COUNTED, ["size", "income", "race"]),
     (ALONE, ["income"]),
     (GROUPED, ["income", "race"]),
     (FULL, ["note", "race", "income", "size", "w"]),
@@ -97,8 +104,12 @@ def read(tmp_path_factory):
 
 
 def moved(before, after, question):
-    """How far the exact table moves, in sensitivities."""
-    first, second = (count_units(it, question, question.max_weight or 1) for it in (before, after))
+    """How far the exact counts that OpenDP is given move, in sensitivities."""
+    with patch("evenhand_client.community.privacy.laplace_mechanism") as mechanism:
+        mechanism.return_value.side_effect = lambda exact: exact
+        for residents in (before, after):
+            release_totals(residents, question)
+    first, second = (np.array(call.args[0]) for call in mechanism.return_value.call_args_list)
     return np.abs(second - first).sum() / SENSITIVITY
 
 
@@ -142,7 +153,8 @@ def test_a_faulty_row_counts_once_or_not_at_all_and_the_owners_commands_go_on(re
     before = read("\n".join(["income,race", *ROWS]))
     after = read("\n".join(["income,race", *ROWS[:place], line, *ROWS[place:]]))
     assert before.need * 30_000 == pytest.approx(10 * (21_000 + 18_000 + 29_500))
-    assert moved(before, after, GROUPED) == rows
+    assert len(after.weight) - len(before.weight) == rows
+    assert 0.99 * rows <= moved(before, after, GROUPED) <= rows
     require_usable(after, GROUPED)
 
 
@@ -222,4 +234,6 @@ def test_one_typed_cell_changes_no_other(read, added, decimal):
 
 def test_a_parquet_file_may_have_no_rows(read):
     frame = pd.DataFrame({"income": [5.0], "race": "White"})
-    assert moved(read(frame[:0].to_parquet()), read(frame.to_parquet()), GROUPED) == 1
+    assert moved(read(frame[:0].to_parquet()), read(frame.to_parquet()), GROUPED) == pytest.approx(
+        1, abs=0.001
+    )

@@ -57,7 +57,14 @@ def test_a_private_plan_is_near_the_truth_and_adds_up(made):
 def test_the_folder_holds_nothing_of_a_communitys_own(made):
     files = contents(made / "plan")
     generators = {f"generators/00{index}.safetensors" for index in range(3)}
-    assert set(files) == {"result.json", "report.html", "allocation.csv", "intervals.csv", *generators}
+    assert set(files) == {
+        "result.json",
+        "report.html",
+        "allocation.csv",
+        "intervals.csv",
+        "allocation.xlsx",
+        *generators,
+    }
     assert not any(b"rows have" in content for content in files.values())
     assert not list((made / "state/evenhand/runs").iterdir())
 
@@ -179,8 +186,8 @@ def test_a_new_parity_option_replaces_the_stored_one(made):
     ("damage", "message"),
     [
         (lambda content: content[:100], "'north' is refused"),
-        (lambda content: content * 9, "larger than the limit"),
-        (lambda content: content[:-600] + bytes(592) + content[-8:], "does not match"),
+        (lambda content: content * 99, "larger than the limit"),
+        (lambda content: content[:-1200] + bytes(80) + content[-1120:], "does not match"),
     ],
 )
 def test_a_damaged_generator_stops_allocate(made, tmp_path, damage, message):

@@ -1,14 +1,19 @@
 """The plan's report and a community's own, in a browser."""
 
 import csv
+import re
+import shlex
 
 import pandas as pd
 import pytest
 
 from browser import LAPTOP, PHONE, opened, overflows
 from city import ward
-from evenhand.planning import allocate, plan
+from deployment import evenhand
+from evenhand.planning import allocate, load_plan, plan
 from evenhand.planning.local import community_state
+from evenhand_client.community.ledger import Ledger
+from evenhand_core.planning.job import Question
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
 
@@ -22,6 +27,9 @@ def made(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(folder / "state"))
         options = {"income": "income", "poverty_line": 30_000, "sensitive": "race", "advantaged": SCRIPT}
+        earlier = Question(**options, no_privacy=True)
+        community_state(SCRIPT).mkdir(parents=True)
+        Ledger(community_state(SCRIPT)).record("earlier", earlier, 0, {})
         result = plan(city, by="ward", budget=2e6, max_gap_per_resident=100, out=folder / "plan", **options)
         return result, folder / "plan", community_state(SCRIPT) / "report.html"
 
@@ -35,18 +43,44 @@ def test_both_pages_fit_and_keep_names_as_text(made, viewport):
             assert SCRIPT in text and expected in text and not overflows(page)
 
 
-def test_the_slider_gives_a_command_that_reproduces_its_grants(made):
-    result, folder, _ = made
+def test_every_stop_of_the_slider_has_a_command_that_gives_its_table(made, tmp_path, monkeypatch):
+    monkeypatch.setattr("evenhand_planner.front.FRONT_POINTS", 4)
+    folder = tmp_path / "it's a plan"
+    # The plan lies between two stops, and leaves a stop with more noise no room.
+    result = allocate(made[0], max_gap_per_resident=100.004)
+    allocate(result, max_misplaced=result.result.misplaced, out=folder)
     with opened(folder / "report.html") as page:
-        shown = page.locator("[data-shown-for]:visible")
-        assert "--max-gap-per-resident 100.00 " in shown.inner_text()
-        page.locator("input[type=range]").fill("10")
-        limit = float(shown.locator("pre").inner_text().split()[4])
-        cells = shown.locator("tr", has_text=FORMULA).locator("td").all_inner_texts()
+        shown, slider, stops = page.locator("[data-shown-for]:visible"), page.locator("input[type=range]"), []
+        assert "In this plan" in shown.inner_text()
+        for stop in range(int(slider.get_attribute("max")) + 1):
+            slider.fill(str(stop))
+            rows = [row.split("\t") for row in shown.locator("tbody tr").all_inner_texts()]
+            stops.append((shown.locator("pre").inner_text(), {row[0]: row[1:3] for row in rows}))
         page.emulate_media(media="print")
-        assert shown.is_visible() and not page.locator("input[type=range]").is_visible()
-    again = allocate(result, max_gap_per_resident=limit).grants[FORMULA]
-    assert limit > 100 and again == pytest.approx(float(cells[1][1:].replace(",", "")), abs=10)
+        assert shown.is_visible() and not slider.is_visible()
+    assert len(stops) == 5
+    for command, table in stops:
+        evenhand(*(words := shlex.split(command))[1:])
+        assert table == {
+            it.name: [f"${it.grant:,.0f}", "${:,.0f} to ${:,.0f}".format(*it.grant_interval)]
+            for it in load_plan(words[-1]).result.communities
+        }
+
+
+def test_the_sliders_table_lists_every_community(tmp_path):
+    table = pd.DataFrame({"community": range(60), "population": 9, "need": range(100, 6100, 100)})
+    allocate(table.assign(disadvantaged=table.index < 20), budget=900, out=tmp_path / "plan")
+    with opened(tmp_path / "plan/report.html") as page:
+        assert page.locator("[data-shown-for]:visible tbody tr").count() == 60
+
+
+def test_a_communitys_page_says_what_left_and_remembers_a_release_without_privacy(made):
+    with opened(made[2]) as page:
+        text = page.inner_text("body")
+    today = r"\d{4}-\d\d-\d\d at \d\d:\d\d UTC"
+    assert re.search(f"On {today}, one generator of [0-9,]+ bytes went to the planner", text)
+    assert re.search(f"from a budget of \\$2,000,000, told on {today}", text)
+    assert re.search(f"On {today} this community made a release without privacy", text)
 
 
 def test_names_stay_text_in_spreadsheets_and_come_back(made):
