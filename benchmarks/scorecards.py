@@ -183,7 +183,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="Where peers are installed.")
+    parser.add_argument(
+        "--peers", type=Path, default=HERE.parent / ".venv-peers", help="where to install the peer"
+    )
     arguments = parser.parse_args()
     for part in arguments.only:
         PARTS[part](arguments)

@@ -1,14 +1,15 @@
 """A run or an audit, for the terminal."""
 
 from evenhand.cli.output import print_json, print_table, say
-from evenhand.reports import run_words, wording
+from evenhand.reports import group_words, run_words, wording
 from evenhand.training.jobfile import describe_left_out
 from evenhand.training.run import REPORT, Run
 from evenhand_core.training import drift
 from evenhand_core.training.audit import Audit, Selection
 from evenhand_core.training.calibration import ScoreFigures
+from evenhand_core.training.job import TrainJob
 from evenhand_core.training.limit import Interval, Limit
-from evenhand_core.training.metrics import Confusion, Figures
+from evenhand_core.training.metrics import Figures
 from evenhand_core.training.result import KeptModel, RunResult
 
 
@@ -30,7 +31,7 @@ def show_run(run: Run, as_json: bool) -> None:
         print_table(headers, [_line(result, it) for it in result.models])
         if chosen := result.kept(result.chosen):
             say(f"\nChosen: {chosen.id}")
-            _show_figures(chosen.held, chosen.scores, Limit.of(job))
+            _show_figures(chosen.held, chosen.scores, job, Limit.of(job))
         for note in result.notes:
             say(f"Note: {note}")
         if run.folder:
@@ -44,7 +45,12 @@ def show_audit(audit: Audit, as_json: bool) -> None:
     if as_json:
         print_json(audit.model_dump(mode="json"))
         return
-    selection, figures, where = audit.selection, audit.figures, ", ".join(audit.sites)
+    selection, figures, where, job = (
+        audit.selection,
+        audit.figures,
+        ", ".join(audit.sites),
+        audit.job_to_describe,
+    )
     has_more_rows = selection and (figures is None or selection.rows > figures.rows)
     if selection and has_more_rows:
         say(f"Model {audit.model} on all {selection.rows:,} rows of {where}, labelled or not:")
@@ -53,7 +59,7 @@ def show_audit(audit: Audit, as_json: bool) -> None:
         rows = f"{figures.rows:,}{' labelled' if has_more_rows else ''} rows"
         say(f"Model {audit.model} on {rows} of {where}, for {audit.notion}:")
         is_judged = not (has_more_rows and audit.notion == "demographic-parity")
-        _show_figures(figures, audit.scores, audit.limit if is_judged else None)
+        _show_figures(figures, audit.scores, job, audit.limit if is_judged else None)
     if audit.rows_without_label != 0 and not has_more_rows:
         unlabelled = "A few" if audit.rows_without_label is None else f"{audit.rows_without_label:,}"
         say(f"{unlabelled} rows have no label and were left out.")
@@ -104,35 +110,29 @@ def _line(result: RunResult, model: KeptModel) -> list[str]:
     return [
         model.id,
         _figure(held.balanced_accuracy, held.balanced_accuracy_interval),
-        _figure(held.gap, held.gap_interval),
+        _figure(group_words.shown_gap(held), held.gap_interval),
         _figure(held.ratio, held.ratio_interval, digits=2),
         held.verdict or "none",
         ", ".join(run_words.remarks(result, model)),
     ]
 
 
-def _show_figures(figures: Figures, scores: ScoreFigures | None, limit: Limit | None) -> None:
+def _show_figures(figures: Figures, scores: ScoreFigures | None, job: TrainJob, limit: Limit | None) -> None:
     """Print them, with the verdict on `limit` if it is given."""
     say(f"  Balanced accuracy {_figure(figures.balanced_accuracy, figures.balanced_accuracy_interval)}")
     if scores:
         say(f"  AUC {_figure(scores.auc, scores.auc_interval)}")
-    say(f"  Gap {_figure(figures.gap, figures.gap_interval)}")
+    say(f"  Gap {_figure(group_words.shown_gap(figures), figures.gap_interval)}")
     say(f"  Ratio {_figure(figures.ratio, figures.ratio_interval, digits=2)}")
     verdict = "" if limit is None else figures.verdict_in_words(limit)
-    for sentence in filter(None, [verdict, run_words.widest(figures), run_words.calibration(scores)]):
+    for sentence in filter(
+        None, [verdict, group_words.who_is_behind(figures, job), run_words.calibration(scores)]
+    ):
         say(f"  {sentence}")
     say()
-    print_table(
-        ["Group", "Rows", "Decided positive", "True-positive rate", "False-positive rate"],
-        list(map(_group_line, figures.groups)),
-    )
-    for note in run_words.footnotes(figures):
+    print_table(*group_words.rates_table(figures, job, _figure))
+    for note in group_words.footnotes(figures):
         say(f"  {note}")
-
-
-def _group_line(group: Confusion) -> list[str]:
-    rates = (run_words.cell(group, rate, _figure) for rate in run_words.SHOWN_RATES)
-    return [run_words.group_name(group), run_words.cell(group, "rows", wording.count), *rates]
 
 
 def _figure(value: float | None, interval: Interval | None = None, digits: int = 3) -> str:

@@ -12,7 +12,7 @@ from evenhand.reports.page import render
 
 Interval = tuple[float, float]
 Form = Callable[[float], str]
-Colour = Literal["main", "second", "third", "muted"]
+Colour = Literal["main", "second", "third", "fourth", "muted"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Series:
     colour: Colour = "main"
     dots: bool = True
     line: bool = False
+    dashes: str = "none"
+    """As SVG's stroke-dasharray, so that lines differ by more than colour."""
+    is_labelled: bool = False
+    """Whether its name stands at the end of its line, and not in the legend."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Axis:
     """A value to draw a dashed line at, and its name."""
     whole: bool = False
     """Put ticks on whole numbers only."""
+    most_ticks: int = 5
+    """About how many steps there may be between the first tick and the last."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class Scale:
         low, high = min(seen), max(seen)
         if math.isclose(low, high, abs_tol=1e-12):
             high = low + (abs(low) / 10 or 1)
-        rough = max((high - low) / 5, 1 if axis.whole else 0)
+        rough = max((high - low) / axis.most_ticks, 1 if axis.whole else 0)
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough)
         self.axis = axis
@@ -92,9 +98,13 @@ def bars(
 ) -> Markup:
     """Horizontal bars from zero, one or more for each named row, each with its figure."""
     ends = [end for _, row in rows for bar in row for end in (bar.value, *(bar.interval or ()))]
-    longest = max(filter(math.isfinite, ends), default=0)
+    least, most = (extreme([0, *filter(math.isfinite, ends)]) for extreme in (min, max))
 
-    def length(value: float) -> float:
-        return round(100 * value / longest, 2) if value > 0 and longest > 0 else 0
+    def between(*values: float) -> str:
+        """Place something between two values, as a style."""
+        left, right = sorted(
+            100 * (it - least) / (most - least or 1) if math.isfinite(it) else 0 for it in values
+        )
+        return f"left:{left:.2f}%;right:{100 - right:.2f}%"
 
-    return Markup(render("bars.html", rows=rows, form=form, length=length, legend=legend))
+    return Markup(render("bars.html", rows=rows, form=form, between=between, legend=legend))

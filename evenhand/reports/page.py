@@ -1,14 +1,19 @@
 """Fills a template. Everything that is not `Markup` is escaped."""
 
+import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from evenhand.reports import wording
 
+_LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+_RIGHT_TO_LEFT = re.compile(f"{_LETTER}(?:[\\s\u200c\u200d'-]*{_LETTER})*")
+
 
 def render(template: str, **context: object) -> str:
-    """Templates may use the filters count, decimal, percent, points and dollars."""
+    """Templates may use the filters count, counted, decimal, percent, points and dollars."""
     return _environment().get_template(template).render(context)
 
 
@@ -16,6 +21,17 @@ def prepare(*templates: str) -> None:
     """Compile templates ahead of need, while there is nothing else to do."""
     for template in ("base.html", "parts.html", "plot.html", "bars.html", *templates):
         _environment().get_template(template)
+
+
+def css_string(text: str) -> str:
+    """Quote any text for a style."""
+    return '"' + re.sub(r"[^A-Za-z0-9 ]", lambda found: f"\\{ord(found[0]):06x} ", text) + '"'
+
+
+def _with_right_to_left_isolated(value: object) -> object:
+    """Keep a name in Arabic or Hebrew from turning round the figures and signs that stand beside it."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return _RIGHT_TO_LEFT.sub("\u2067\\g<0>\u2069", str(value)) if is_text else value
 
 
 @cache
@@ -26,7 +42,16 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=_with_right_to_left_isolated,
     )
-    filters = (wording.count, wording.decimal, wording.percent, wording.points, wording.dollars)
+    filters = (
+        css_string,
+        wording.count,
+        wording.counted,
+        wording.decimal,
+        wording.percent,
+        wording.points,
+        wording.dollars,
+    )
     environment.filters.update({form.__name__: form for form in filters})
     return environment

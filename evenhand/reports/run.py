@@ -2,37 +2,75 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 from markupsafe import Markup
 
-from evenhand.reports import run_words, wording
+from evenhand.reports import group_words, run_words, wording
 from evenhand.reports.charts import Axis, Colour, Point, Series, plot
 from evenhand.reports.page import render
+from evenhand.reports.scorecard import Effect, effects, gap_chart
 from evenhand.training.run import Run
+from evenhand_core.training.calibration import ScoreFigures
 from evenhand_core.training.family import family_of
 from evenhand_core.training.limit import Limit
+from evenhand_core.training.model import model_file
 from evenhand_core.training.result import KeptModel, RunResult
 
 _GAP = "Gap between groups, in points"
 _ACCURACY = "Balanced accuracy"
+_MOST_CHARTS = 300
 
 
-def render_run(run: Run, folder: Path) -> str:
+def render_run(run: Run) -> str:
     result = run.result
-    first = result.nearest
     return render(
         "run.html",
         result=result,
         job=result.job,
         family=family_of(result.encoding).description,
         limit=Limit.of(result.job),
-        first=first,
-        choice=first.id,
+        choice=result.nearest.id,
+        choices=[it.id for it in result.models],
         words=run_words,
+        groups=group_words,
+        wording=wording,
         front=_front(result),
+        calibration_chart=_calibration,
+        scorecards=_scorecards(run),
         progress=_progress(result),
         trials=_trials(result),
+    )
+
+
+def _scorecards(run: Run) -> dict[str, tuple[list[Effect], Markup | None]]:
+    """Draw every input of the first model, and as many of the others' as keep the page small."""
+    result, inputs = run.result, len(run.result.job.columns)
+    return {
+        it.id: (
+            effects(run.model(it.id), inputs if it is result.nearest else _MOST_CHARTS // len(result.models)),
+            gap_chart(it),
+        )
+        for it in result.models
+        if result.job.family == "scorecard" and model_file(it.id) in run.files
+    }
+
+
+def _calibration(scores: ScoreFigures) -> Markup:
+    known = [
+        (it.name, it.predicted, it.observed)
+        for it in scores.tenths
+        if it.predicted is not None and it.observed is not None
+    ]
+    tenths = [
+        Point(x, y, f"Tenth {name}: {wording.percent(x)} against {wording.percent(y)}")
+        for name, x, y in known
+    ]
+    perfect = [Point(it, it) for it in (0, max((it.x for it in tenths), default=1))]
+    return plot(
+        [Series("A tenth of the rows", tenths), Series("Perfect", perfect, "muted", dots=False, line=True)],
+        Axis("Mean probability", wording.short_percent),
+        Axis("True share", wording.short_percent),
+        "The true share against the mean probability, for each tenth of the rows",
     )
 
 
@@ -43,13 +81,13 @@ def _gap_axis(result: RunResult) -> Axis:
 
 def _front(result: RunResult) -> Markup:
     def series(name: str, colour: Colour, models: Sequence[KeptModel]) -> Series:
-        return Series(name, [_held_point(model) for model in models], colour)
+        return Series(name, [_held_point(result, model) for model in models], colour)
 
     special = (result.chosen, result.unconstrained)
     free = [model for model in result.models if model.id == result.unconstrained != result.chosen]
     return plot(
         [
-            series("Pareto front", "main", [model for model in result.models if model.id not in special]),
+            series("Other models", "main", [model for model in result.models if model.id not in special]),
             series("Unconstrained", "second", free),
             series("Chosen", "third", [model for model in result.models if model.id == result.chosen]),
         ],
@@ -59,12 +97,12 @@ def _front(result: RunResult) -> Markup:
     )
 
 
-def _held_point(model: KeptModel) -> Point:
+def _held_point(result: RunResult, model: KeptModel) -> Point:
     held = model.held
     return Point(
         math.nan if held.gap is None else held.gap,
         math.nan if held.balanced_accuracy is None else held.balanced_accuracy,
-        f"{model.id}: {wording.percent(held.balanced_accuracy)}, with a gap of {wording.points(held.gap)}",
+        f"Model {run_words.label(result, model)}",
         held.gap_interval,
         held.balanced_accuracy_interval,
         choice=model.id,

@@ -1,93 +1,80 @@
-"""What a training run means, in words that a review board can follow, for terminal and page."""
+"""What a training run and each of its models mean, in words that a review board can follow."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
-from evenhand.reports.wording import count, percent, points
+from evenhand.reports.group_words import shown_gap
+from evenhand.reports.wording import count, percent, points, shown_difference
 from evenhand_core.training.calibration import ScoreFigures
-from evenhand_core.training.disclosure import MIN_COUNT
 from evenhand_core.training.job import DELTA, TrainJob
 from evenhand_core.training.limit import Limit
-from evenhand_core.training.metrics import Confusion, Figures
-from evenhand_core.training.notions import RateName, among, compared_rates
-from evenhand_core.training.rates import MIN_ROWS
-from evenhand_core.training.result import KeptModel, RunResult
-
-SHOWN_RATES: tuple[RateName, ...] = ("selection_rate", "true_positive_rate", "false_positive_rate")
-_RATES: dict[RateName, str] = {
-    "selection_rate": "the selection rate",
-    "true_positive_rate": "the true-positive rate",
-    "false_positive_rate": "the false-positive rate",
-    "matched_rate": "the rate among those whose match has the wanted outcome",
-}
+from evenhand_core.training.metrics import Figures
+from evenhand_core.training.result import KeptModel, OwnModel, RunResult
 
 
 @dataclass(frozen=True)
-class Finding:
-    tone: str
-    """good, warn or bad."""
+class Answer:
+    tone: Literal["good", "warn", "bad"]
     text: str
 
 
-def title(result: RunResult) -> str:
-    job = result.job
-    groups = " and ".join(column.name for column in job.sensitive)
-    if not result.chosen:
-        return f"No useful model for {job.label} meets the limit by {groups}"
-    return f"A model for {job.label}, and its gap by {groups}"
+def title(job: TrainJob) -> str:
+    return f"A model for {job.label}, and its gap by {' and '.join(column.name for column in job.sensitive)}"
+
+
+def answer(figures: Figures, subject: str = "This model", *, is_useful: bool = True) -> Answer:
+    """Give the one sentence that a page leads with."""
+    if not is_useful:
+        return Answer("bad", f"{subject} does no better than chance")
+    if figures.gap is None:
+        return Answer("warn", f"{subject} has too few people in a second group for a gap to be measured")
+    return {
+        "met": Answer("good", f"{subject} meets the fairness limit"),
+        "missed": Answer("bad", f"{subject} misses the fairness limit"),
+        "inconclusive": Answer(
+            "warn", f"{subject} may meet the fairness limit, but these rows cannot confirm it"
+        ),
+        None: Answer("warn", f"{subject} was held to no fairness limit"),
+    }[figures.verdict]
+
+
+def verdict(figures: Figures, job: TrainJob) -> str:
+    """Word the verdict. The ratio comes into it only if the limit is on that."""
+    ratio = figures.ratio_interval if job.min_ratio else None
+    return Limit.of(job).in_words(figures.verdict, figures.gap_interval, ratio, figures.rows_to_confirm)
+
+
+def cost(result: RunResult, model: KeptModel) -> str:
+    """Say what the model gives up against the unconstrained one, and what it gets for that."""
+    held, free = model.held, result.kept(result.unconstrained)
+    if free is model:
+        return "This is the unconstrained model: it was trained for accuracy alone."
+    if free is None or held.balanced_accuracy is None or free.held.balanced_accuracy is None:
+        return ""
+    loss, gap, free_gap = (
+        shown_difference(free.held.balanced_accuracy, held.balanced_accuracy),
+        shown_gap(held),
+        shown_gap(free.held),
+    )
+    text = (
+        f"A model trained for accuracy alone reaches {percent(free.held.balanced_accuracy)}, with a gap of "
+        f"{points(free_gap)}. So this one "
+        + (f"{'gives up' if loss > 0 else 'gains'} {points(abs(loss))} of" if loss else "has the same")
+        + " balanced accuracy."
+    )
+    if gap is not None and free_gap is not None and gap >= free_gap:
+        text += (
+            " Its gap measures no narrower than that model's, so on these rows fairness has bought nothing."
+        )
+    elif loss < 0:
+        text += " A small gain is usually chance."
+    return text
 
 
 def stand_ins(job: TrainJob) -> str:
     strongest = sorted(job.stand_ins.items(), key=lambda it: -it[1])
     listed = ", ".join(f"{name} ({strength:.0%})" for name, strength in strongest)
     return f"Inputs that partly stand in for a group, and how much of it each explains: {listed}."
-
-
-def gap_meaning(job: TrainJob) -> str:
-    first, *others = compared_rates(job)
-    rows = " among people with the same true outcome" if others else among(job, first)
-    between = (
-        "largest difference between two groups" if len(job.groups) > 2 else "difference between the groups"
-    )
-    return (
-        f"The gap is the {between} in how often the model decides “{job.wanted_name}”{rows}. "
-        "The ratio is the lower of such rates over the higher."
-    )
-
-
-def decision(result: RunResult, model: KeptModel) -> str:
-    """What the model costs against the unconstrained one, and what gap remains."""
-    held, free = model.held, result.kept(result.unconstrained)
-    accuracy, gap = held.balanced_accuracy, held.gap
-    alone = f"a balanced accuracy of {percent(accuracy)} and a gap of {points(gap)}"
-    if free is model:
-        return f"This is the unconstrained model, trained with no regard to the gap. It has {alone}."
-    if free is None or accuracy is None or free.held.balanced_accuracy is None:
-        return f"This model has {alone}."
-    cost = free.held.balanced_accuracy - accuracy
-    return (
-        f"Against a model trained with no regard to the gap, this one {'gives up' if cost >= 0 else 'gains'} "
-        f"{points(abs(cost))} of balanced accuracy ({percent(accuracy)}, against "
-        f"{percent(free.held.balanced_accuracy)}). The gap that remains is {points(gap)}, against "
-        f"{points(free.held.gap)}."
-    )
-
-
-def verdict(figures: Figures, job: TrainJob) -> Finding:
-    tone = {"met": "good", "missed": "bad"}.get(figures.verdict or "", "warn")
-    return Finding(tone, figures.verdict_in_words(Limit.of(job)))
-
-
-def widest(figures: Figures) -> str:
-    """Name the two groups and the rate that make the gap."""
-    if not (it := figures.widest):
-        return ""
-    if it.ahead_gets is None:
-        return f"The gap is in {_RATES[it.rate]}, where “{it.ahead}” is ahead of “{it.behind}”."
-    return (
-        f"The gap is in {_RATES[it.rate]}, where “{it.ahead}” gets the wanted outcome "
-        f"{percent(it.ahead_gets)} of the time and “{it.behind}” {percent(it.behind_gets)}."
-    )
 
 
 def calibration(scores: ScoreFigures | None) -> str:
@@ -115,34 +102,23 @@ def privacy(job: TrainJob) -> str:
     return f"Differentially private at ε = {job.epsilon:g} and δ = {DELTA:g}, for {unit}."
 
 
-def group_name(group: Confusion) -> str:
-    """Star the group itself only if the rate that is left out has no column to star."""
-    return group.name + " *" * (not group.compared and not set(group.left_out) & set(SHOWN_RATES))
-
-
-def cell(group: Confusion, field: str, form: Callable[[float | None], str]) -> str:
-    """Show one of a group's counts or rates, starred if it is a rate that is left out of the gap."""
-    value = getattr(group, field)
-    return ("withheld" if value is None and group.withheld else form(value)) + " *" * (
-        field in group.left_out
+def worth_of_joining(shared: Figures, alone: OwnModel | None) -> str:
+    """Compare the federation's model with one from a site's own rows."""
+    if alone is None or shared.balanced_accuracy is None or alone.held.balanced_accuracy is None:
+        return (
+            "Yes. This site has too few people with one of the two outcomes to train and test a model alone."
+        )
+    gain, (low, high) = (
+        shown_difference(shared.balanced_accuracy, alone.held.balanced_accuracy),
+        alone.gain_interval,
     )
-
-
-def footnotes(figures: Figures) -> list[str]:
-    """Explain what is starred, withheld or absent in the tables by group."""
-    ungrouped = [figures.rows_with_blank_group, figures.rows_with_unlisted_group]
-    applies = {
-        f"* Left out of the gap, since fewer than {MIN_ROWS} rows stand behind it.": not all(
-            it.compared for it in figures.groups
-        ),
-        f"Counts under {MIN_COUNT} are withheld, with whatever would give them away. Where the gap rests on "
-        "such a count, it is approximate and its interval is wider.": any(
-            it.withheld for it in figures.groups
-        ),
-        f"{count(sum(filter(None, ungrouped)))} more rows have a blank or unlisted group. They count in "
-        "accuracy, but not in the gap.": any(ungrouped),
-    }
-    return [note for note, true in applies.items() if true]
+    difference = f"{points(abs(gain))} {'more' if gain >= 0 else 'less'} accurate here"
+    difference += " than a model from this site's rows alone"
+    if low > 0:
+        return f"Yes. The shared model is {difference}."
+    if high < 0:
+        return f"Not for accuracy. The shared model is {difference}."
+    return f"For accuracy it made no clear difference. The shared model is {difference}, which may be chance."
 
 
 def source_of_figures(result: RunResult) -> str:
@@ -152,6 +128,8 @@ def source_of_figures(result: RunResult) -> str:
             f"The figures come from the {count(result.rows.held)} rows whose {job.time} is after "
             f"{job.holdout_after}, which played no part in training or choosing."
         )
+    if job.epsilon:
+        return "The figures are noisy counts of the training rows, and the intervals allow for the noise."
     if result.rows.held:
         return "The figures come from held rows, which played no part in training or choosing."
     return "The figures are estimates for new people, from all rows, corrected for what training memorised."
@@ -165,3 +143,9 @@ def remarks(result: RunResult, model: KeptModel) -> list[str]:
         "no better than chance": not model.useful,
     }
     return [remark for remark, true in applies.items() if true]
+
+
+def label(result: RunResult, model: KeptModel) -> str:
+    """Name a model in a list of choices."""
+    figures = f"gap {points(shown_gap(model.held))}, accuracy {percent(model.held.balanced_accuracy)}"
+    return ", ".join([f"{model.id}: {figures}", *remarks(result, model)])

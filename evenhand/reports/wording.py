@@ -17,6 +17,11 @@ def count(value: float | None) -> str:
     return _shown(value, "{:,.0f}".format)
 
 
+def counted(number: float, noun: str) -> str:
+    """Write a count with a regular noun, as in "1 model" and "2 models"."""
+    return f"{count(number)} {noun}{'s' * (round(number) != 1)}"
+
+
 def decimal(value: float | None, digits: int = 3) -> str:
     return _shown(value, lambda size: f"{size:,.{digits}f}")
 
@@ -28,6 +33,11 @@ def percent(value: float | None, digits: int = 1) -> str:
 def points(value: float | None) -> str:
     """A difference between rates, in percentage points."""
     return _shown(value, lambda size: f"{100 * size:.1f} points")
+
+
+def shown_difference(first: float, second: float) -> float:
+    """Subtract two rates as `percent` shows them, so that the figures on a page agree with each other."""
+    return round((float(f"{100 * first:.1f}") - float(f"{100 * second:.1f}")) / 100, 3)
 
 
 def dollars(value: float | None, digits: int = 0) -> str:

@@ -54,7 +54,7 @@ def train(
         prepared = prepare_job(local, (read_toml(Path(job)) if job else {}) | given, remarks.append)
         run = train_locally(launcher, local, prepared, out, progress)
     if not run.result.chosen:
-        remarks.append("No useful model meets the limit. The front is in this run's result.models.")
+        remarks.append(f"{run.result.why_none_is_chosen} The front is in this run's result.models.")
     for remark in (*remarks, *run.result.notes):
         warnings.warn(remark, stacklevel=3)
     return run

@@ -10,7 +10,6 @@ from evenhand.training.points import POINTS_TABLE, points_table
 from evenhand_core.errors import InputError, NoFairModelError, suggest
 from evenhand_core.files import write_folder
 from evenhand_core.tables import ReadOptions
-from evenhand_core.training.limit import Limit
 from evenhand_core.training.model import Model, model_file
 from evenhand_core.training.result import RESULT, RunResult
 
@@ -51,7 +50,7 @@ class Run:
         from evenhand.reports.run import render_run
 
         folder = Path(folder)
-        files = {**self.files, REPORT: render_run(self, folder).encode()}
+        files = {**self.files, REPORT: render_run(self).encode()}
         if self.result.chosen and self.result.job.family == "scorecard":
             files[POINTS_TABLE] = points_table(self.model())
         write_folder(folder, files)
@@ -82,9 +81,7 @@ class Run:
     def require_chosen(self) -> None:
         if self.result.chosen:
             return
-        nearest, cause = self.result.nearest, f"No useful model meets the limit, {Limit.of(self.result.job)}."
-        if not all(it.useful for it in self.result.models):
-            cause += " Some predict one class, or do no better than chance."
+        nearest, cause = self.result.nearest, self.result.why_none_is_chosen
         if nearest.useful and nearest.held.gap is not None:
             cause += f" The nearest has a gap of {nearest.held.gap:.4f};"
             cause += f" `evenhand predict --model {nearest.id}` uses it."

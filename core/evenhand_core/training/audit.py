@@ -9,6 +9,7 @@ from evenhand_core.documents import Document
 from evenhand_core.training.calibration import ScoreFigures
 from evenhand_core.training.disclosure import shared_figures, shared_score_figures, shared_selection, shown
 from evenhand_core.training.drift import LEAST_ROWS, Drift, score_stability_index
+from evenhand_core.training.job import TrainJob
 from evenhand_core.training.limit import Disparity, Interval, Limit, Verdict
 from evenhand_core.training.metrics import Figures, measure
 from evenhand_core.training.model import Model
@@ -57,10 +58,25 @@ class Audit(Document):
     """How many sites find one of their columns on another scale than in training, or mostly unknown."""
     sites_lacking: dict[str, int] = Field(default_factory=dict)
     """The inputs that some sites have no value of, each with the number of those sites."""
+    job: TrainJob | None = None
+    """The model's, with the audit's groups and notion. Format 1 did not record it."""
 
     @property
     def limit(self) -> Limit:
         return Limit(self.max_gap, self.min_ratio)
+
+    @property
+    def job_to_describe(self) -> TrainJob:
+        """Its job, or for format 1 a stand-in with the same groups, whose outcomes are called 1 and 0."""
+        names = [it.name for it in self.figures.groups] if self.figures else []
+        return self.job or TrainJob(
+            label="label",
+            positive="1",
+            negative=["0"],
+            notion=self.notion,
+            sensitive=[{"name": "group", "values": names}],
+            columns=[{"name": "input", "kind": "number"}],
+        )
 
     @classmethod
     def of(cls, model: Model, sites: tuple[str, ...], counts: Audited, *, shared: bool = False) -> Self:
@@ -81,6 +97,7 @@ class Audit(Document):
         else:
             verdict = figures.verdict if figures else limit.verdict(None)
         return cls(
+            job=job,
             model=model.id,
             notion=job.notion,
             max_gap=job.max_gap,

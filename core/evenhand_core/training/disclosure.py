@@ -146,6 +146,7 @@ def _withheld(group: Confusion, cells: Ints, compared: list[RateName]) -> Confus
         rate: round(getattr(group, rate), 2) if rate in compared and sides[rate].min() >= MIN_COUNT else None
         for rate in _RATES
     }
+    rates["matched_rate"] = group.matched_rate and round(group.matched_rate, 2)
     return group.model_copy(
         update={"withheld": True, "rows": group.rows or None, **dict.fromkeys(_COUNTS), **rates}
     )

@@ -25,6 +25,8 @@ class Confusion(Document):
     selection_rate: float | None
     true_positive_rate: float | None
     false_positive_rate: float | None
+    matched_rate: float | None = None
+    """Under FACE: how often the wanted outcome is decided for those whose match had it."""
     compared: bool
     """Whether all of this group's rates under the notion count in the gap."""
     left_out: tuple[RateName, ...] = ()
@@ -90,6 +92,8 @@ def figures_from(job: TrainJob, table: Ints, rates: Rates, classes: Rates) -> Fi
     left_out = [
         [name for name, counts in zip(names, it, strict=True) if not counts] for it in rates.compared.T
     ]
+    is_known = (rates.rows > 0) & (np.asarray(rates.slack) == 0) & (job.notion == "face")
+    matched = [rate if known else None for rate, known in zip(rates.values[0], is_known[0], strict=True)]
     figures = Figures(
         rows=rows,
         accuracy=_share(round(np.nansum(classes.values * classes.rows)), rows),
@@ -102,7 +106,7 @@ def figures_from(job: TrainJob, table: Ints, rates: Rates, classes: Rates) -> Fi
         verdict=verdict,
         rows_to_confirm=_rows_to_confirm(limit, rates, rows) if verdict == "inconclusive" else None,
         face_equation_3=_equation_3(table) if job.notion == "face" else None,
-        groups=tuple(map(_confusion, job.groups, table.sum(2), left_out)),
+        groups=tuple(map(_confusion, job.groups, table.sum(2), left_out, matched)),
         rows_with_blank_group=int(table[BLANK].sum()),
         rows_with_unlisted_group=int(table[UNLISTED].sum()),
     )
@@ -145,7 +149,7 @@ def _share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def _confusion(name: str, counts: Ints, left_out: list[RateName]) -> Confusion:
+def _confusion(name: str, counts: Ints, left_out: list[RateName], matched_rate: float | None) -> Confusion:
     (true_negatives, false_positives), (false_negatives, true_positives) = counts.tolist()
     return Confusion(
         name=name,
@@ -157,6 +161,7 @@ def _confusion(name: str, counts: Ints, left_out: list[RateName]) -> Confusion:
         selection_rate=_share(true_positives + false_positives, int(counts.sum())),
         true_positive_rate=_share(true_positives, true_positives + false_negatives),
         false_positive_rate=_share(false_positives, false_positives + true_negatives),
+        matched_rate=matched_rate,
         compared=not left_out,
         left_out=tuple(left_out),
     )

@@ -10,7 +10,7 @@ from evenhand_core.documents import Document
 from evenhand_core.training.calibration import ScoreFigures
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.limit import Interval
+from evenhand_core.training.limit import Interval, Limit
 from evenhand_core.training.metrics import Figures
 from evenhand_core.training.model import Background, Model, Scoring
 from evenhand_core.training.shift import InputProfile
@@ -114,6 +114,16 @@ class RunResult(Document):
     def nearest(self) -> KeptModel:
         """The chosen model, or else the one that comes nearest to being both useful and fair."""
         return self.kept(self.chosen) or min(self.models, key=lambda it: (not it.useful, it.search.gap))
+
+    @property
+    def why_none_is_chosen(self) -> str:
+        useful = [it for it in self.models if it.useful]
+        if any(it.held.verdict != "missed" for it in useful):
+            return "The model that training picked misses the limit on the rows kept for testing it."
+        cause = f"No useful model meets the limit, {Limit.of(self.job)}."
+        return cause + " Some predict one class, or do no better than chance." * (
+            len(useful) < len(self.models)
+        )
 
     def kept(self, model_id: str | None) -> KeptModel | None:
         return next((model for model in self.models if model.id == model_id), None)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -102,7 +101,7 @@ def test_a_run_its_report_and_its_terminal_show_no_small_count(capsys):
         for group in model["held"]["groups"][1::2]:
             assert {value for value in group.values() if not isinstance(value, str | bool | list)} == {None}
     show_run(run, as_json=False)
-    for text in (capsys.readouterr().out, render_run(run, Path("run"))):
+    for text in (capsys.readouterr().out, render_run(run)):
         assert "withheld" in text and not re.search(r"\b[347] (more )?rows|<td>[0-9]</td>|pos +[0-9] ", text)
     assert "Fewer than 10 rows have no repaid and were left out." in result["notes"]
     assert run.result.nearest.search.balanced_accuracy == pytest.approx(

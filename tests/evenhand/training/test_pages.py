@@ -71,6 +71,6 @@ def test_a_run_without_a_choice_or_defined_rates_says_so(run):
         it.model_copy(update={"held": it.held.model_copy(update=undefined)}) for it in run.result.models
     ]
     result = run.result.model_copy(update={"chosen": None, "models": models, "trials": (), "rounds": ()})
-    page = render_run(replace(run, result=result), run.folder)
+    page = render_run(replace(run, result=result))
     assert "No useful model for repaid meets the limit" in page
     assert "The gap is undefined" in page and "nan" not in page.split("<main>")[1].split("</main>")[0]
