@@ -1,12 +1,11 @@
 """One step while the coordinator waits for it: who has answered, who has not, and why."""
 
 import threading
-import time
 from collections.abc import Collection
 
 from evenhand_core import shares
 from evenhand_core.errors import CannotResumeError, EvenhandError, RefusedError, StoppedError, error_for
-from evenhand_core.service.pauses import FAULT_SECONDS, SUBMIT_AGAIN
+from evenhand_core.service.pauses import SUBMIT_AGAIN, Pauses
 from evenhand_core.service.sums import consent_command
 from evenhand_proto.v1 import sums_pb2 as pb
 from evenhand_proto.v1.operator_pb2 import JobStatus
@@ -37,20 +36,18 @@ class OpenStep:
         self.trustee_total: shares.Words | None = None
         self.refusal: EvenhandError | None = None
         self._without_consent: set[str] = set()
-        self._faults: dict[str, str] = {}
-        self._faulty_since: dict[str, float] = {}
+        self._pauses = Pauses()
 
     def hear_refusal(self, name: str, refusal: pb.Refusal) -> None:
         """Note why a participant gives no answer, and end the step unless that can change by waiting."""
         cause = refusal.message[:1000]
         self._without_consent.discard(name)
-        self._faults.pop(name, None)
         if refusal.lacks_consent:
             self._without_consent.add(name)
+            self._pauses.forget(name)
         elif refusal.may_pass:
-            self._faults[name] = f"Paused at {name}: {cause}"
-            if time.monotonic() - self._faulty_since.setdefault(name, time.monotonic()) >= FAULT_SECONDS:
-                self.refusal = StoppedError(f"{self._faults[name]} {SUBMIT_AGAIN}")
+            if self._pauses.hear(name, cause):
+                self.refusal = StoppedError(f"{self._pauses.describe([name])} {SUBMIT_AGAIN}")
         elif refusal.cannot_resume:
             self.refusal = CannotResumeError(f"At {name}: {cause}")
         elif refusal.exit_code == RefusedError.exit_code:
@@ -60,8 +57,7 @@ class OpenStep:
 
     def reasons(self) -> JobStatus:
         """Say which of the awaited have a fault, and whose owners have yet to consent, and how they can."""
-        faults = [self._faults[name] for name in sorted(self.awaited & self._faults.keys())]
-        status = JobStatus(message=" ".join(faults[:5]))
+        status = JobStatus(message=self._pauses.describe(self.awaited))
         if names := sorted(self._without_consent & self.awaited):
             status.waiting_for_consent.extend(names)
             status.consent_command = consent_command(self.step.id.run)
