@@ -117,7 +117,7 @@ class Coordinator:
 
     def _run_with_those_present(self, running: RunningJob, job: TrainJob) -> Mapping[str, bytes]:
         while True:
-            lost = self.journal.lost(running.id)
+            lost = running.persist(partial(self.journal.lost, running.id))
             present = job.model_copy(update={"sites": tuple(site for site in job.sites if site not in lost)})
             run = running.persist(partial(self._run_of, running.id, present))
             federation = SecureFederation(self.exchange, self.journal, running, present, run, not self._local)
@@ -128,10 +128,12 @@ class Coordinator:
             except StoppedError as stop:
                 absent = stop.names if isinstance(stop, AbsentError) and TRUSTEE not in stop.names else []
                 if job.continue_without_lost_sites and absent and len(present.sites) - len(absent) >= 2:
-                    self.journal.set_lost(running.id, [*lost, *absent])
+                    running.persist(partial(self.journal.set_lost, running.id, [*lost, *absent]))
                     continue
+                if not lost:
+                    raise
                 self.journal.set_lost(running.id, ())  # A resumed job tries the whole cohort first.
-                raise StoppedError(f"No answer from {', '.join(lost)}. {stop}") if lost else stop from None
+                raise StoppedError(f"No answer from {', '.join(lost)}. {stop}") from None
 
     def _run_of(self, job_id: str, job: TrainJob) -> str:
         """Return the job's run. Another cohort or protocol asks other questions, so it starts a new one."""

@@ -10,7 +10,7 @@ SUBMIT_AGAIN = "Once that is settled, submit the job again to resume it."
 
 
 class Pauses:
-    """The faults that participants report while a hub waits for them. Each repeats its own until it passes."""
+    """The faults that participants report while a hub waits for them. Each is repeated until it passes."""
 
     def __init__(self) -> None:
         self._causes: dict[str, str] = {}

@@ -108,7 +108,7 @@ class JobQueue:
                     since = min(since, time.monotonic())
                     if time.monotonic() - since >= seconds:
                         raise StorageError(f"{fault} {SUBMIT_AGAIN}") from None
-                    self._show_fault(f"Paused: {fault}")
+                    self._show_fault(str(fault))
                     time.sleep(RETRY_SECONDS)
         finally:
             self._show_fault("")
@@ -146,12 +146,13 @@ class JobQueue:
         if state == JobStatus.RUNNING:
             status.MergeFrom(self._progress.get(job_id, JobStatus()))
         if state in OPEN and self._fault:
-            status.message = self._fault
+            status.message = f"Paused: {self._fault}"
         return status
 
     def _show_fault(self, fault: str) -> None:
         if fault != self._fault:
-            log("paused" if fault else "no longer paused", cause=fault or self._fault)
+            if fault:
+                log("paused", cause=fault)
             with self._changed:
                 self._fault = fault
                 self._changed.notify_all()
