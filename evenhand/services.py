@@ -56,7 +56,7 @@ class Service:
                 from evenhand.reports.community import community_page
                 from evenhand_client.community.service import run_community
 
-                run_community(kit, self.state, self.data, community_page)
+                run_community(kit, self.state, self.data, community_page, local=self.local)
 
     def _show_life(self, kit: Kit) -> Kit:
         """Start the threads that show probes and the hub that this process lives. Return its own kit."""

@@ -1,6 +1,5 @@
 """A whole plan on one computer: a planner and one process per community, over mutual TLS on loopback."""
 
-import fcntl
 import hashlib
 import os
 import re
@@ -32,7 +31,9 @@ from evenhand_client.community.review import notes, require_usable
 from evenhand_client.ledger import LEDGER
 from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.files import state_home
+from evenhand_core.locks import turn
 from evenhand_core.planning.job import PlanJob
+from evenhand_core.service.logs import AUDIT_LOG
 from evenhand_core.tables import ReadOptions, Source, fold
 from evenhand_planner.bounds import check_terms, indices_of
 from evenhand_proto.v1 import operator_pb2
@@ -126,7 +127,8 @@ def _require_memory(communities: int) -> None:
 
 
 def _has_ledger(name: str) -> bool:
-    return (community_state(name) / LEDGER).exists()
+    """Whether the community has one, or had: opening it then says that it is lost."""
+    return any((community_state(name) / file).exists() for file in (LEDGER, AUDIT_LOG))
 
 
 def _ledger(name: str) -> Ledger | None:
@@ -195,8 +197,7 @@ def _plan_folder() -> Iterator[Path]:
     """
     runs = state_home() / "runs"
     runs.mkdir(mode=0o700, exist_ok=True)
-    with (state_home() / "plans.lock").open("w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+    with turn(state_home() / "plans.lock"):
         for abandoned in runs.glob("plan-*"):
             shutil.rmtree(abandoned)
         with tempfile.TemporaryDirectory(prefix="plan-", dir=runs) as folder:

@@ -2,21 +2,22 @@
 
 import math
 import threading
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 import grpc
 
-from evenhand_core.errors import InputError, RefusedError, StoppedError
+from evenhand_core.errors import InputError, RefusedError, StoppedError, StorageError
 from evenhand_core.planning.generator import read_generator
 from evenhand_core.planning.job import MAX_COMMUNITIES, PlanJob, Question
 from evenhand_core.service.hub import Hub, Listening, RunningJob
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import POLL_SECONDS
-from evenhand_core.service.members import Membership
-from evenhand_core.service.queue import OPEN, JobQueue
+from evenhand_core.service.pauses import Pauses
 from evenhand_core.service.versions import PROTOCOL, require_support
 from evenhand_planner.bounds import check_terms, indices_of
 from evenhand_planner.estimates import estimate, require_advantaged
@@ -29,25 +30,12 @@ from evenhand_proto.v1.operator_pb2 import Job, JobStatus
 from evenhand_proto.v1.planning_pb2_grpc import PlanningServicer, add_PlanningServicer_to_server
 
 _DELIVERY_SECONDS = 3  # A community that misses these gets its grant when it next calls.
-_ERASING_SECONDS = 1
+_PLANNER = "the planner"
 
 
 def run_planner(kit: Kit, state: Path, listening: Listening) -> NoReturn:
-    hub = Hub(kit, "planner", state, PlanJob.features_known())
-    store = PlanStore(state)
-    planner = Planner(hub.members, store)
-    threading.Thread(target=_erase_ended_jobs, args=(store, hub.queue), daemon=True).start()
-    add_PlanningServicer_to_server(planner, hub.server)
-    hub.serve(listening, planner.admit, planner.run)
-
-
-def _erase_ended_jobs(store: PlanStore, queue: JobQueue) -> NoReturn:
-    """Erase a job's generators once it is done, failed or cancelled. A finished result has its own copy."""
-    while True:
-        for job in store.jobs_with_generators():
-            if queue.status(job).state not in (*OPEN, JobStatus.STOPPED):
-                store.erase_generators(job)
-        time.sleep(_ERASING_SECONDS)
+    planner = Planner(kit, state)
+    planner.hub.serve(listening, planner.admit, planner.run)
 
 
 @dataclass
@@ -58,11 +46,22 @@ class _Collection:
     question: Question
     missing: set[str]
     problems: dict[str, str] = field(default_factory=dict)
+    pauses: Pauses = field(default_factory=Pauses)
+
+    def pause(self, name: str, cause: str) -> None:
+        if self.pauses.hear(name, cause):
+            self.problems[name] = self.pauses.describe([name])
+
+    def reasons(self) -> JobStatus:
+        return JobStatus(message=self.pauses.describe({*self.missing, _PLANNER}))
 
 
 class Planner(PlanningServicer):
-    def __init__(self, members: Membership, store: PlanStore) -> None:
-        self._members, self._store = members, store
+    def __init__(self, kit: Kit, state: Path) -> None:
+        self._store = PlanStore(state)
+        self.hub = Hub(kit, "planner", state, PlanJob.features_known(), self._erase_generators)
+        self._members = self.hub.members
+        add_PlanningServicer_to_server(self, self.hub.server)
         lock = threading.RLock()
         # Apart, so that one community's release does not wake all the others.
         self._for_communities, self._for_worker = threading.Condition(lock), threading.Condition(lock)
@@ -83,6 +82,7 @@ class Planner(PlanningServicer):
                 f"A plan takes 1 to {MAX_COMMUNITIES} communities, and this one has {len(names)}."
             )
         check_terms(names, job.allocation)
+        self._erase_generators()  # In case this job had stopped, and a fault kept them from being erased.
         return Job(plan=job.model_copy(update={"communities": tuple(names)}).to_message())
 
     def run(self, running: RunningJob) -> dict[str, bytes]:
@@ -91,7 +91,7 @@ class Planner(PlanningServicer):
         question = job.residents
         self._collect(running, job)
         running.report("Allocating", 0.95)
-        generators = self._store.generators(running.id)
+        generators = running.persist(partial(self._store.generators, running.id))
         estimates = [
             estimate(name, read_generator(generators[name], question, name), question, job.allocation)
             for name in job.communities
@@ -99,15 +99,16 @@ class Planner(PlanningServicer):
         if not job.allow_no_advantaged:
             require_advantaged(estimates, question)
         plan = issue(estimates, job.allocation, question, job.seed)
-        plan = plan.model_copy(update={"ledger_total": self._store.most_epsilon_spent(running.id)})
+        spent = running.persist(partial(self._store.most_epsilon_spent, running.id))
+        plan = plan.model_copy(update={"ledger_total": spent})
         running.wait(self._for_worker, lambda: (), 0)  # Nobody is told a grant of a cancelled job.
-        self._deliver(running.id, plan)
+        running.persist(partial(self._deliver, running.id, plan))
         files = {generator_file(index): generators[name] for index, name in enumerate(job.communities)}
         return files | {RESULT: plan.to_bytes()}
 
     def Await(self, request: pb.Receipt, context: grpc.ServicerContext) -> pb.Notice:
         name = self._members.caller(context, "community").name
-        with self._for_communities:
+        with self._for_communities, self._pausing_on_faults(context):
             self._store.mark_delivered(request.granted_job, name)
             self._for_worker.notify_all()
             notice = self._for_communities.wait_for(
@@ -117,27 +118,49 @@ class Planner(PlanningServicer):
 
     def Push(self, request: pb.Release, context: grpc.ServicerContext) -> pb.Pushed:
         name = self._members.caller(context, "community").name
-        with self._for_worker:
+        with self._for_worker, self._pausing_on_faults(context):
             collection = self._collection
-            if collection and collection.job == request.job and name in collection.missing:
+            if collection and name in collection.missing and request.HasField("fault"):
+                collection.pause(name, request.fault)
+                self._for_worker.notify_all()
+            elif collection and collection.job == request.job and name in collection.missing:
                 try:
                     if request.HasField("refusal"):
                         raise InputError(f"{name} declines: {request.refusal[:300]}")
                     read_generator(request.generator, collection.question, name)
                     spent = request.epsilon_spent if math.isfinite(request.epsilon_spent) else 0
                     self._store.add_generator(request.job, name, request.generator, spent)
+                    collection.pauses.forget(_PLANNER)
                 except InputError as error:
                     collection.problems[name] = str(error)
                 collection.missing.remove(name)
                 self._for_worker.notify_all()
         return pb.Pushed()
 
+    @contextmanager
+    def _pausing_on_faults(self, context: grpc.ServicerContext) -> Iterator[None]:
+        """Show a fault of the planner's own storage in the job's status, and have the caller try again."""
+        try:
+            yield
+        except StorageError as fault:
+            if self._collection:
+                self._collection.pause(_PLANNER, str(fault))
+            context.abort(grpc.StatusCode.UNAVAILABLE, "The planner's storage is at fault.")
+
+    def _erase_generators(self) -> None:
+        """Erase those of every job that is not under way. A finished result has its own copy.
+
+        A stopped job asks everyone again when it resumes, since their files may have changed.
+        """
+        for job in self._store.jobs_with_generators():
+            if not self.hub.queue.is_open(job):
+                self._store.erase_generators(job)
+
     def _collect(self, running: RunningJob, job: PlanJob) -> None:
         """Wait until every community's generator is stored, or stop the job and name who is at fault."""
         everyone = len(job.communities)
-        collection = _Collection(
-            running.id, job.residents, set(job.communities) - set(self._store.generators(running.id))
-        )
+        received = running.persist(partial(self._store.generators, running.id))
+        collection = _Collection(running.id, job.residents, set(job.communities) - set(received))
         self._open(collection)
         try:
             while (left := len(collection.missing)) and not collection.problems:
@@ -146,12 +169,18 @@ class Planner(PlanningServicer):
                 )
                 absent = running.wait(
                     self._for_worker,
-                    lambda: collection.missing if len(collection.missing) == left else (),
+                    lambda: (
+                        collection.missing
+                        if len(collection.missing) == left and not collection.problems
+                        else ()
+                    ),
                     job.wait_seconds,
+                    collection.reasons,
                 )
                 if absent:
                     collection.problems[""] = (
-                        f"No generator came from {', '.join(absent)} in {job.wait_seconds:g} s."
+                        collection.reasons().message
+                        or f"No generator came from {', '.join(absent)} in {job.wait_seconds:g} s."
                     )
         finally:
             self._open(None)

@@ -44,7 +44,7 @@ class PlanStore:
         return [job for (job,) in self._database.run("SELECT DISTINCT job FROM generators")]
 
     def erase_generators(self, job: str) -> None:
-        self._database.erase("DELETE FROM generators WHERE job = ?", job)
+        self._database.run("DELETE FROM generators WHERE job = ?", job)
 
     def add_grants(self, job: str, cents: Mapping[str, int], budget_cents: int) -> None:
         """Keep each community's grant until it confirms that it has it."""

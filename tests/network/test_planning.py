@@ -73,7 +73,9 @@ def running(tmp_path_factory):
 @pytest.fixture
 def town(running):
     for name, shape in WARDS.items():
-        ward(*shape).to_csv(running.data(name), index=False)
+        if running.data(name).read_text() != (rows := ward(*shape).to_csv(index=False)):
+            running.data(name).write_text(rows)  # A community then waits for the file to be at rest.
+        running.free_disk(name)
         running.set_policy(name)
     return running
 
@@ -201,18 +203,75 @@ def test_sorting_a_file_spends_nothing(town):
     assert (town.spent() == before).all()
 
 
-def test_the_planner_keeps_generators_only_while_their_job_can_go_on(town):
+def test_the_planner_keeps_generators_only_while_their_job_is_under_way(town):
     done = town.submit(33_000, {"communities": ["east"]})
     [content] = town.result(done).generators
     store = PlanStore(town.state("planner"))
-    stopped = town.submit(33_000, {"communities": ["east", "by-hand"], "wait_seconds": 4})
-    with pytest.raises(StoppedError):
-        town.result(stopped)
-    eventually(lambda: not store.generators(done), 20)
-    assert store.generators(stopped) == {"east": content}
-    town.remote.cancel(stopped)
+    assert not store.generators(done)
+    waiting = town.submit(33_000, {"communities": ["east", "by-hand"]})
+    assert eventually(lambda: store.generators(waiting)) == {"east": content}
+    town.remote.cancel(waiting)
     files = list(town.state("planner").glob("plans.sqlite*"))
     eventually(lambda: not any(content[-200:] in it.read_bytes() for it in files), 20)
+
+
+def test_a_stopped_plan_that_is_submitted_again_uses_the_new_file(town):
+    town.set_policy("north", allowed_columns=[])
+    town.kill("north")
+    job, before = town.submit(36_000), town.spent()
+    town.until(job, lambda status: status.waiting_for == ["north"])
+    town.start("north")
+    with pytest.raises(StoppedError, match="north declines"):
+        town.result(job)
+    town.set_policy("north")
+    ward(700, 0.2, 22_000).to_csv(town.data("east"), index=False)
+    assert town.submit(36_000) == job
+    assert town.result(job).result.communities[0].population == pytest.approx(700, abs=100)
+    assert (town.spent() - before).to_dict() == {"east": 2, "north": 1, "west": 1}
+
+
+@pytest.mark.parametrize(("line", "name"), [(37_000, "north"), (38_000, "planner")])
+def test_a_full_disk_pauses_a_plan_and_spends_nothing_twice(town, line, name):
+    before, moved = town.spent(), town.data("north").rename(town.folder / "away.csv")
+    job = town.submit(line)
+    town.until(job, lambda status: "Paused at north: Cannot read" in status.message)
+    town.fill_disk(name)
+    moved.rename(town.data("north"))
+    town.until(
+        job, lambda status: "Cannot write" in status.message and str(town.state(name)) in status.message
+    )
+    town.free_disk(name)
+    assert min(town.result(job).grants.values()) > 0
+    assert (town.spent() - before == 1).all()
+
+
+def test_a_file_that_is_being_copied_is_not_released_until_it_is_whole(town):
+    before, content = town.spent(), town.data("east").read_bytes()
+    with town.data("east").open("wb", buffering=0) as file:
+        written = file.write(content[: len(content) // 2])
+        job = town.submit(39_000)
+        while "Something is writing" not in town.remote.watch(operator_pb2.JobStatus(id=job)).message:
+            written += file.write(content[written : written + 1])
+        file.write(content[written:])
+    assert town.result(job).result.communities[0].population == pytest.approx(WARDS["east"][0], abs=100)
+    assert (town.spent() - before == 1).all()
+
+
+def test_a_ledger_that_is_cut_or_replaced_by_an_older_copy_allows_no_release(town):
+    alone, path = {"communities": ["east"]}, town.state("east") / "ledger.sqlite"
+    older = path.read_bytes()
+    town.result(town.submit(40_000, alone))
+    latest, before = path.read_bytes(), town.spent()["east"]
+    path.write_bytes(b"")
+    try:
+        job = town.submit(41_000, alone)
+        town.until(job, lambda status: "ledger.sqlite is damaged" in status.message)
+        path.write_bytes(older)
+        town.until(job, lambda status: "ledger.sqlite is missing or out of date" in status.message)
+        assert not town.audit("east", "released", job) and path.read_bytes() == older
+    finally:
+        path.write_bytes(latest)
+    assert town.result(job).grants == {"east": 1e6} and town.spent()["east"] == before + 1
 
 
 def test_a_mistyped_group_fails_the_job_and_check_explains_it(town):
@@ -256,7 +315,7 @@ def test_impossible_terms_are_refused_at_submission(town):
 def test_a_bad_generator_stops_the_job_by_name(town, content, reason):
     job = town.submit(29_000 + len(content), {"communities": ["by-hand"]})
     with Link(town.opened("by-hand"), "planner", patience=5) as link:
-        planner = PlanningStub(link.channel)
+        planner = link.stub(PlanningStub)
         assert (
             link.call(
                 lambda: planner.Await(planning_pb2.Receipt(support=support_for(Question.features_known())))

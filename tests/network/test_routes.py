@@ -2,8 +2,10 @@
 
 import os
 import socket
-from contextlib import closing
+import threading
+from contextlib import closing, suppress
 
+import grpc
 import pytest
 
 from deployment import Deployment, evenhand, free_port
@@ -111,3 +113,30 @@ def test_ipv6_in_its_long_form_connects_and_loopback_passes_by_the_proxy(deploy,
     (deployment.kit("operator") / "peers.toml").unlink()  # As in the first release, it verifies the host.
     assert deployment.operator("status").stdout == "No jobs yet.\n"
     assert proxy.requests == []
+
+
+def answer_names(server, denials):
+    """Be a name server that denies hub.invalid so many times, and then gives 127.0.0.1 for it."""
+    wanted = b"\x03hub\x07invalid\x00\x00\x01\x00\x01"  # The name, the type A and the class IN.
+    with suppress(OSError):
+        while True:
+            query, asker = server.recvfrom(512)
+            question = query[12 : query.index(0, 12) + 5]
+            denials -= question == wanted
+            if question == wanted and denials < 0:
+                header, answer = "8180 0001 0001 0000 0000", "c00c 0001 0001 00000001 0004 7f000001"
+            else:
+                header, answer = "8183 0001 0000 0000 0000", ""
+            server.sendto(query[:2] + bytes.fromhex(header) + question + bytes.fromhex(answer), asker)
+
+
+def test_a_name_is_looked_up_again_at_every_attempt(named, monkeypatch):
+    """Left to itself, gRPC would spread these eleven look-ups over three minutes."""
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        threading.Thread(target=answer_names, args=[server, 10], daemon=True).start()
+        dial, own = grpc.secure_channel, f"//127.0.0.1:{server.getsockname()[1]}/"
+        monkeypatch.setattr(grpc, "secure_channel", lambda to, *rest: dial(to.replace("///", own), *rest))
+        monkeypatch.setattr(Link, "diagnose", lambda link: AssertionError("It gave up."))
+        with Link(Kit.open(named.kit("operator")), "coordinator", patience=60) as link:
+            assert Remote(link).hello().name == "operator"

@@ -1,9 +1,9 @@
 """The community service: answer the planner's question with a generator, and record the grant."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,13 +16,15 @@ from evenhand_client.community.policy import CommunityPolicy
 from evenhand_client.community.release import release
 from evenhand_client.community.residents import residents_of
 from evenhand_client.community.review import notes, require_usable
-from evenhand_core.errors import RefusedError
-from evenhand_core.files import write_file
+from evenhand_client.data_file import DataFile
+from evenhand_core.errors import RefusedError, StorageError
+from evenhand_core.files import write_file, writing_to
 from evenhand_core.planning.generator import read_generator
 from evenhand_core.planning.job import Question
 from evenhand_core.service.kit import POLICY, Kit
 from evenhand_core.service.link import CALL_SECONDS, Link
 from evenhand_core.service.logs import audit, log, shareable
+from evenhand_core.service.pauses import RETRY_SECONDS, audit_pause
 from evenhand_core.service.versions import require_protocol, support_for
 from evenhand_proto.v1 import planning_pb2 as pb
 from evenhand_proto.v1.documents_pb2 import Document
@@ -35,38 +37,61 @@ _UNUSABLE = (
 )
 
 
-def run_community(kit: Kit, state: Path, data: Path, page: Callable[[Comparison], str]) -> NoReturn:
-    """Answer the planner until stopped. `page` renders the community's own report, kept in `state`."""
+def run_community(
+    kit: Kit, state: Path, data: Path, page: Callable[[Comparison], str], *, local: bool = False
+) -> NoReturn:
+    """Answer the planner until stopped. `page` renders the community's own report, kept in `state`.
+
+    The file of a `local` one was written for it, and is known to be whole.
+    """
     CommunityPolicy.read(kit.folder / POLICY)
-    community = Community(kit, state, data, Ledger(state), page)
-    receipt = pb.Receipt(support=support_for(Question.features_known()))
+    community = Community(kit, state, DataFile(data), Ledger(state), page, local)
     with Link(kit, "planner") as link:
-        planner = PlanningStub(link.channel)
         log("ready", role="community", name=kit.name)
-        while True:
-            notice = link.call(partial(planner.Await, receipt, timeout=CALL_SECONDS))
-            if notice.HasField("grant_cents"):
-                community.record_grant(
-                    notice.job, notice.grant_cents / 100, notice.budget_cents / 100 or None
-                )
-                receipt.granted_job = notice.job
-            elif notice.job:
-                link.call(partial(planner.Push, community.answer(notice), timeout=CALL_SECONDS))
+        _serve(community, link)
+
+
+def _serve(community: "Community", link: Link) -> NoReturn:
+    receipt, last_fault = pb.Receipt(support=support_for(Question.features_known())), None
+
+    def push(answer: pb.Release) -> None:
+        link.call(lambda: link.stub(PlanningStub).Push(answer, timeout=CALL_SECONDS))
+
+    while True:
+        notice = link.call(lambda: link.stub(PlanningStub).Await(receipt, timeout=CALL_SECONDS))
+        try:
+            with writing_to(community.state):
+                if notice.HasField("grant_cents"):
+                    budget = notice.budget_cents / 100 or None
+                    community.record_grant(notice.job, notice.grant_cents / 100, budget)
+                    receipt.granted_job = notice.job
+                elif notice.job:
+                    push(community.answer(notice))
+        except StorageError as error:
+            if (fault := pb.Release(job=notice.job, fault=str(error))) != last_fault:
+                log("paused", job=notice.job, cause=error)
+                audit_pause(community.state, error, job=notice.job)
+            push(last_fault := fault)
+            time.sleep(RETRY_SECONDS)  # The next call brings the same notice.
 
 
 @dataclass(frozen=True)
 class Community:
     kit: Kit
     state: Path
-    data: Path
+    data: DataFile
     ledger: Ledger
     page: Callable[[Comparison], str]
+    local: bool = False
 
     def answer(self, notice: pb.Notice) -> pb.Release:
+        """Return a generator or a refusal, unless storage is at fault."""
         try:
             require_protocol(notice.protocol, "the planner", self.kit.name)
             generator = self._release(notice.job, notice.question)
             return pb.Release(job=notice.job, generator=generator, epsilon_spent=self.ledger.spent)
+        except (StorageError, OSError):
+            raise
         except Exception as error:
             refusal = str(error) if isinstance(error, RefusedError) else _UNUSABLE
             audit(self.state, "refused", job=notice.job, sent=refusal, cause=shareable(error))
@@ -86,11 +111,14 @@ class Community:
         audit(self.state, "asked", job=job, question=question.plain())
         policy = CommunityPolicy.read(self.kit.folder / POLICY)  # Read anew, so consent needs no restart.
         policy.permit(question)
-        columns = read_columns(policy.load_for(self.data, question), question)
+        with self.data.unchanged():
+            if not self.local:
+                self.data.require_at_rest()
+            columns = read_columns(policy.load_for(self.data.path, question), question)
         residents = residents_of(columns, question)
         keys = release_keys(columns, question)
         adopt_format_1(
-            self.ledger, keys.totals, question, lambda: policy.load_as_format_1(self.data, question)
+            self.ledger, keys.totals, question, lambda: policy.load_as_format_1(self.data.path, question)
         )
         if unpaid := self.ledger.unpaid(keys, question):
             if question.no_privacy:  # Under privacy, nothing in the rows may stop a release.

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
@@ -28,6 +27,7 @@ from evenhand_core.service.certificates import fingerprint, load_key
 from evenhand_core.service.kit import KEY, POLICY, TRUSTEE_FINGERPRINT, TRUSTEE_KEY, Kit, load_part
 from evenhand_core.service.link import Link
 from evenhand_core.service.logs import audit, log, shareable
+from evenhand_core.service.pauses import audit_pause
 from evenhand_core.service.sums import SumsLink, consent_command
 from evenhand_core.service.versions import require_protocol
 from evenhand_core.tables import Table
@@ -93,8 +93,7 @@ class Site:
                     self._answer(step, coordinator)
             except StorageError as fault:
                 if self._paused_at != step.id:
-                    with suppress(StorageError):  # The audit log may be on the disk that is at fault.
-                        audit(self._state, "paused", run=step.id.run, step=step.id.number, sent=str(fault))
+                    audit_pause(self._state, fault, run=step.id.run, step=step.id.number)
                 self._paused_at = step.id
                 coordinator.decline(step.id, fault)
 

@@ -105,7 +105,7 @@ class Hub:
         features: Collection[str],
         forget_ended: Callable[[], None] = lambda: None,
     ) -> None:
-        """`forget_ended` erases what the role keeps of jobs that have ended. It must be safe to repeat."""
+        """`forget_ended` erases what the role no longer needs of jobs that ended or stopped, if anything."""
         self._forget_ended = forget_ended
         self.kit, self.role, self._support = kit, role, support_for(features)
         self.members = Membership(kit)

@@ -37,9 +37,6 @@ TRANSPORT = [
 _CHANNEL = [
     *TRANSPORT,
     ("grpc.max_receive_message_length", 64 << 20),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 3000),
-    ("grpc.dns_min_time_between_resolutions_ms", 1000),  # A restarted container may have a new address.
     ("grpc.use_local_subchannel_pool", 1),
 ]
 _REFUSALS: dict[grpc.StatusCode, type[EvenhandError]] = {
@@ -107,6 +104,7 @@ class Link:
                     raise refusal(f"The {self.hub} refused: {error.details()}") from None
                 code = error.code()
             self.kit.require_unexpired()
+            self._redial()
             timed_out = code == grpc.StatusCode.DEADLINE_EXCEEDED
             failures, silent_since = failures + 1, min(silent_since, began if timed_out else time.monotonic())
             if time.monotonic() - silent_since >= self.patience:
@@ -127,6 +125,11 @@ class Link:
         except grpc.RpcError:
             return False
         return bool(answer.status == answer.SERVING)
+
+    def _redial(self) -> None:
+        """Replace the channel, since one that failed to look up a name waits up to 120 s to try again."""
+        self.channel.close()
+        self.channel, self._stubs = self._dial(), {}
 
     def diagnose(self) -> EvenhandError:
         return diagnose(self.kit, self.hub, self.address, self.proxy)

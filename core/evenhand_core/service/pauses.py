@@ -2,11 +2,22 @@
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from evenhand_core.errors import StorageError
+from evenhand_core.service.logs import audit
 
 RETRY_SECONDS = 1
 FAULT_SECONDS = 30
 """After this the job stops, so that the next one can run."""
 SUBMIT_AGAIN = "Once that is settled, submit the job again to resume it."
+
+
+def audit_pause(state: Path, fault: StorageError, **place: object) -> None:
+    """Put a data holder's fault in its audit log, unless that is on the disk at fault."""
+    with suppress(StorageError):
+        audit(state, "paused", **place, sent=str(fault))
 
 
 class Pauses:

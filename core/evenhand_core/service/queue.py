@@ -124,6 +124,10 @@ class JobQueue:
         rows = self._database.run("SELECT state FROM jobs WHERE id = ?", job_id)
         return all(state in ENDED for (state,) in rows)
 
+    def is_open(self, job_id: str) -> bool:
+        """Whether the job is queued or running."""
+        return bool(self._database.run("SELECT 1 FROM jobs WHERE id = ? AND state IN (?, ?)", job_id, *OPEN))
+
     def await_change(self, seen: JobStatus, seconds: float) -> JobStatus:
         with self._changed:
             self._changed.wait_for(lambda: self.status(seen.id) != seen, seconds)

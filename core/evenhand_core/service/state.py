@@ -70,8 +70,6 @@ class Database:
         with self.transaction() as connection:
             return connection.execute(statement, values).fetchall()
 
-    erasure, erase = transaction, run
-
     def require_intact(self) -> None:
         """Read the whole file, and refuse it if SQLite finds any damage."""
         if self.run("PRAGMA integrity_check(1)") != [("ok",)]:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from evenhand_proto.v1 import documents_pb2 as evenhand__proto_dot_v1_dot_documents__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/planning.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\"E\n\x07Receipt\x12\x13\n\x0bgranted_job\x18\x01 \x01(\t\x12%\n\x07support\x18\x02 \x01(\x0b\x32\x14.evenhand.v1.Support\"\x8d\x01\n\x06Notice\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x10\n\x08protocol\x18\x05 \x01(\r\x12)\n\x08question\x18\x04 \x01(\x0b\x32\x15.evenhand.v1.DocumentH\x00\x12\x15\n\x0bgrant_cents\x18\x03 \x01(\x04H\x00\x12\x14\n\x0c\x62udget_cents\x18\x06 \x01(\x04\x42\x06\n\x04kindJ\x04\x08\x02\x10\x03\"]\n\x07Release\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x13\n\tgenerator\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07refusal\x18\x03 \x01(\tH\x00\x12\x15\n\repsilon_spent\x18\x04 \x01(\x01\x42\x06\n\x04kind\"\x08\n\x06Pushed2q\n\x08Planning\x12\x32\n\x05\x41wait\x12\x14.evenhand.v1.Receipt\x1a\x13.evenhand.v1.Notice\x12\x31\n\x04Push\x12\x14.evenhand.v1.Release\x1a\x13.evenhand.v1.Pushedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evenhand_proto/v1/planning.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\"E\n\x07Receipt\x12\x13\n\x0bgranted_job\x18\x01 \x01(\t\x12%\n\x07support\x18\x02 \x01(\x0b\x32\x14.evenhand.v1.Support\"\x8d\x01\n\x06Notice\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x10\n\x08protocol\x18\x05 \x01(\r\x12)\n\x08question\x18\x04 \x01(\x0b\x32\x15.evenhand.v1.DocumentH\x00\x12\x15\n\x0bgrant_cents\x18\x03 \x01(\x04H\x00\x12\x14\n\x0c\x62udget_cents\x18\x06 \x01(\x04\x42\x06\n\x04kindJ\x04\x08\x02\x10\x03\"n\n\x07Release\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x13\n\tgenerator\x18\x02 \x01(\x0cH\x00\x12\x11\n\x07refusal\x18\x03 \x01(\tH\x00\x12\x0f\n\x05\x66\x61ult\x18\x05 \x01(\tH\x00\x12\x15\n\repsilon_spent\x18\x04 \x01(\x01\x42\x06\n\x04kind\"\x08\n\x06Pushed2q\n\x08Planning\x12\x32\n\x05\x41wait\x12\x14.evenhand.v1.Receipt\x1a\x13.evenhand.v1.Notice\x12\x31\n\x04Push\x12\x14.evenhand.v1.Release\x1a\x13.evenhand.v1.Pushedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,9 +37,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NOTICE']._serialized_start=156
   _globals['_NOTICE']._serialized_end=297
   _globals['_RELEASE']._serialized_start=299
-  _globals['_RELEASE']._serialized_end=392
-  _globals['_PUSHED']._serialized_start=394
-  _globals['_PUSHED']._serialized_end=402
-  _globals['_PLANNING']._serialized_start=404
-  _globals['_PLANNING']._serialized_end=517
+  _globals['_RELEASE']._serialized_end=409
+  _globals['_PUSHED']._serialized_start=411
+  _globals['_PUSHED']._serialized_end=419
+  _globals['_PLANNING']._serialized_start=421
+  _globals['_PLANNING']._serialized_end=534
 # @@protoc_insertion_point(module_scope)

@@ -85,12 +85,15 @@ class Release(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     GENERATOR_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
     EPSILON_SPENT_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     generator: _builtins.bytes
     """Safetensors, in the format of evenhand_core.planning.generator."""
     refusal: _builtins.str
     """Why there is none. It never quotes the community's file."""
+    fault: _builtins.str
+    """A fault of its disk or file. It will try again, so whichever job waits for it waits on for a while."""
     epsilon_spent: _builtins.float
     """With a generator, the sum of epsilon over all releases in the community's ledger."""
     def __init__(
@@ -99,13 +102,14 @@ class Release(_message.Message):
         job: _builtins.str = ...,
         generator: _builtins.bytes = ...,
         refusal: _builtins.str = ...,
+        fault: _builtins.str = ...,
         epsilon_spent: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["generator", b"generator", "kind", b"kind", "refusal", b"refusal"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fault", b"fault", "generator", b"generator", "kind", b"kind", "refusal", b"refusal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["epsilon_spent", b"epsilon_spent", "generator", b"generator", "job", b"job", "kind", b"kind", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["epsilon_spent", b"epsilon_spent", "fault", b"fault", "generator", b"generator", "job", b"job", "kind", b"kind", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["generator", "refusal"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["generator", "refusal", "fault"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
