@@ -150,6 +150,7 @@ class Trial:
             time.sleep(delay * 0.01)
             if running():
                 self.outcome.faults.append(Fault(kind, role, phase()))
+                print(f"{job_id}: {kind} at {victim}", file=sys.stderr)
                 getattr(self.faults, kind)(victim, delay)
         eventually(lambda: not running(), HANG_SECONDS)
         self.outcome.jobs[job_id.split("-")[0]] += 1
