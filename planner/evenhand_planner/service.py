@@ -48,6 +48,10 @@ class _Collection:
     problems: dict[str, str] = field(default_factory=dict)
     pauses: Pauses = field(default_factory=Pauses)
 
+    def awaited_while(self, left: int) -> set[str]:
+        """Return who is missing, or nobody once that is no longer `left` of them or the job must stop."""
+        return self.missing if len(self.missing) == left and not self.problems else set()
+
     def pause(self, name: str, cause: str) -> None:
         if self.pauses.hear(name, cause):
             self.problems[name] = self.pauses.describe([name])
@@ -167,21 +171,11 @@ class Planner(PlanningServicer):
                 running.report(
                     f"{everyone - left} of {everyone} generators received", 0.9 * (1 - left / everyone)
                 )
-                absent = running.wait(
-                    self._for_worker,
-                    lambda: (
-                        collection.missing
-                        if len(collection.missing) == left and not collection.problems
-                        else ()
-                    ),
-                    job.wait_seconds,
-                    collection.reasons,
-                )
-                if absent:
-                    collection.problems[""] = (
-                        collection.reasons().message
-                        or f"No generator came from {', '.join(absent)} in {job.wait_seconds:g} s."
-                    )
+                awaited = partial(collection.awaited_while, left)
+                if absent := running.wait(self._for_worker, awaited, job.wait_seconds, collection.reasons):
+                    silence = f"No generator came from {', '.join(absent)} in {job.wait_seconds:g} s."
+                    with self._for_worker:
+                        collection.problems[""] = collection.reasons().message or silence
         finally:
             self._open(None)
         if collection.problems:

@@ -73,8 +73,8 @@ def running(tmp_path_factory):
 @pytest.fixture
 def town(running):
     for name, shape in WARDS.items():
-        if running.data(name).read_text() != (rows := ward(*shape).to_csv(index=False)):
-            running.data(name).write_text(rows)  # A community then waits for the file to be at rest.
+        if running.data(name).read_bytes() != (rows := ward(*shape).to_csv(index=False).encode()):
+            running.data(name).write_bytes(rows)  # A community then waits for the file to be at rest.
         running.free_disk(name)
         running.set_policy(name)
     return running
