@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evenhand.cli.output import KitFolder, say
+from evenhand.cli.use import AuditGroups
+from evenhand.training.groups import OtherGroups
 from evenhand_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ def consent(
     model: Annotated[
         str | None, typer.Option(metavar="ID", help="Of a run folder: the model. [default: the chosen one]")
     ] = None,
+    *,
+    groups: AuditGroups,
     withdraw: Annotated[bool, typer.Option("--withdraw", help="Take the consent back.")] = False,
 ) -> None:
     """As a site, see what a job asks of your rows, and consent to it. It needs no network.
@@ -48,7 +52,7 @@ def consent(
     from evenhand_core.service.kit import Kit
 
     opened, consents = Kit.open(kit, "client"), Consents(kit)
-    request = _read_request(job, model, opened)
+    request = _read_request(job, model, OtherGroups.checked(groups, "The audit"), opened)
     if withdraw:
         _withdraw(request, opened)
         return
@@ -67,19 +71,19 @@ def consent(
     )
 
 
-def _read_request(path: Path, model_id: str | None, kit: "Kit") -> "Request":
+def _read_request(path: Path, model_id: str | None, groups: OtherGroups, kit: "Kit") -> "Request":
     from evenhand.cli.kinds import read_job
-    from evenhand.training.audit import for_audit
+    from evenhand.training.audit import fitted_to, for_audit
     from evenhand.training.run import Run
     from evenhand_client.site.consent import Consent, Request
     from evenhand_core.training.job import TrainJob
 
     if path.is_dir():
-        model = for_audit(Run.load(path).model(model_id))
+        model = fitted_to(for_audit(Run.load(path).model(model_id)), groups, [])
         job = model.encoding.job  # An audit asks every site, whichever sites trained the model.
         return Request.of(job.model_copy(update={"sites": ()}) if kit.peers else job, model)
-    if model_id:
-        raise InputError("--model goes with a run folder.")
+    if model_id or groups.columns:
+        raise InputError("--model, --sensitive and --band go with a run folder.")
     if path.suffix == ".json":
         return Consent.read(path).request if path.name.startswith("consent-") else Request.read(path)
     message = read_job(path)

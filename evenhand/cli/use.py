@@ -19,6 +19,7 @@ RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 ModelId = Annotated[
     str | None, typer.Option(metavar="ID", help="Any model of the front. [default: the chosen one]")
 ]
+AuditGroups = Annotated[dict[str, Any], OptionsOf((OtherGroups,))]
 AllowShift = Annotated[
     bool, typer.Option("--allow-shift", help="Go on though a column is on another scale, or mostly unknown.")
 ]
@@ -72,7 +73,7 @@ def audit(
     *,
     model: ModelId = None,
     notion: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the run's notion]")] = None,
-    groups: Annotated[dict[str, Any], OptionsOf((OtherGroups,))],
+    groups: AuditGroups,
     kit: Annotated[
         Path | None, typer.Option(metavar="DIR", help="An operator's kit, to audit on a running federation.")
     ] = None,

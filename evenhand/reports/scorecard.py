@@ -74,5 +74,7 @@ def _of_number(column: InputColumn, lines: list[Line], job: TrainJob) -> Effect:
         notes += [] if column.common_values else [f"A missing value gets {wording.count(missing)}."]
     if column.common_values:
         notes.append("Some exact values get more or less, as the points table lists.")
-    chart = plot([line], across, Axis("Scorecard points", include=[0]), f"The points for each value of {column.name}")
+    chart = plot(
+        [line], across, Axis("Scorecard points", include=[0]), f"The points for each value of {column.name}"
+    )
     return Effect(column.name, chart, " ".join(notes))

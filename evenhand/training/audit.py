@@ -98,7 +98,12 @@ def _listed(name: str, job: TrainJob, groups: OtherGroups, tables: Sequence[Tabl
     )
     if not (values or tables):
         raise InputError(f"The job lists no values of {name!r}. Name its groups, as in --values {name}=A,B.")
-    if len(values or ()) > MAX_GROUPS and not groups.advantaged:
+    if (
+        tables
+        and not given
+        and Pooled(name, tables).kinds == {"number"}
+        and Pooled(name, tables).most_cells > MAX_GROUPS
+    ):
         raise InputError(f"{name!r} has over {MAX_GROUPS} values. Cut a number into groups with --band.")
     return InputColumn(name=name, kind="category", categories=values or ())
 

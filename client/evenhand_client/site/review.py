@@ -82,7 +82,7 @@ class Review:
             self._findings = list(map(Finding, _private_job_warnings(table, job, policy)))
             return
         earlier = [it.request.job for it in self._earlier]
-        self._findings = self._exposure.findings(self.request.model, earlier)
+        self._findings = self._exposure.findings(self.request.model, earlier) if labelled.any() else []
         if request.audit and (unlabelled := counted_without_label(self._exposure.labels)).any():
             self._findings += Exposure(table, job, unlabelled).findings(None, earlier)
 
