@@ -99,7 +99,7 @@ class Coordinator:
         return message
 
     def run(self, running: RunningJob) -> Mapping[str, bytes]:
-        """Run a job. If the participants no longer agree on its past, start it afresh if that is free."""
+        """Run a job. Where the participants no longer agree on its past, start it afresh."""
         job = _training_job(running.job)
         for _ in range(_MOST_RESTARTS + 1):
             try:
@@ -144,8 +144,10 @@ class Coordinator:
 
     def _forget_ended(self) -> None:
         with self._changing_runs:
-            self.journal.forget(self.hub.queue.has_ended)
-            self.exchange.set_live_runs(self.journal.runs())
+            try:
+                self.journal.forget(self.hub.queue.has_ended)
+            finally:  # Even on a full disk, sites must not be told that a live run has ended.
+                self.exchange.set_live_runs(self.journal.runs())
 
 
 def _training_job(message: Job) -> TrainJob:

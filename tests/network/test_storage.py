@@ -11,6 +11,8 @@ import pytest
 from deployment import EVENHAND, evenhand, eventually
 from evenhand_core.errors import StoppedError, StorageError
 from evenhand_proto.v1.operator_pb2 import JobStatus
+from evenhand_proto.v1.sums_pb2 import Refusal, Step
+from evenhand_server.open_step import OpenStep
 from lenders import three_sites
 
 
@@ -60,6 +62,28 @@ def test_a_damaged_database_pauses_the_job_until_it_is_restored(federation, name
     finally:
         path.write_bytes(sound)
     assert federation.remote.result(job_id) == federation.undisturbed
+
+
+def test_a_damaged_queue_is_named_to_the_operator_and_its_job_goes_on_once_it_is_restored(federation):
+    job_id, path = federation.held_job(), federation.state("coordinator") / "jobs.sqlite"
+    sound, pauses = path.read_bytes(), len(federation.events("coordinator", "paused"))
+    path.write_bytes(b"")
+    try:
+        eventually(lambda: len(federation.events("coordinator", "paused")) > pauses)
+        assert f"{path} is damaged" in federation.operator("status", expect=4).stderr
+    finally:
+        path.write_bytes(sound)
+    federation.clear_faults()
+    assert federation.remote.result(job_id) == federation.undisturbed
+
+
+def test_a_site_that_reports_a_fault_for_too_long_stops_the_step(monkeypatch):
+    step, fault = OpenStep(Step(cohort=["east"]), ()), Refusal(may_pass=True, message="It is full.")
+    step.hear_refusal("east", fault)
+    assert step.refusal is None
+    monkeypatch.setattr("evenhand_core.service.pauses.FAULT_SECONDS", 0)
+    step.hear_refusal("east", fault)
+    assert isinstance(step.refusal, StoppedError) and "Paused at east: It is full." in str(step.refusal)
 
 
 def test_a_file_that_is_missing_for_a_while_pauses_the_job(federation):

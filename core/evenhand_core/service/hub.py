@@ -80,7 +80,7 @@ class RunningJob:
         """
         deadline, waited = time.monotonic() + seconds, False
         while True:
-            if self._queue.status(self.id).state != JobStatus.RUNNING:
+            if self.persist(lambda: self._queue.status(self.id)).state != JobStatus.RUNNING:
                 raise EvenhandError("The operator cancelled the job.")
             with changed:
                 changed.wait_for(lambda: not absent(), min(1, deadline - time.monotonic()))
