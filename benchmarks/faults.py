@@ -4,7 +4,8 @@
 
 Every training job must end with the files of an undisturbed one. Every plan job asks a new question, so
 that it spends privacy, and must end with the plan that the same stored releases give when undisturbed.
-A fault counts only if its job was still running. All traffic stays on loopback.
+A fault counts only if its job was still running, and otherwise goes to the next.
+All traffic stays on loopback.
 """
 
 import argparse
@@ -53,9 +54,9 @@ class Outcome:
 
 
 class Trial:
-    def __init__(self, federation: Federation, seed: int, kinds: Sequence[str]) -> None:
+    def __init__(self, federation: Federation, seed: int, faults: int, kinds: Sequence[str]) -> None:
         self.federation, self.random, self.faults = federation, random.Random(seed), Faults(federation)
-        self.kinds = self._shuffled_for_ever(list(kinds))
+        self.to_strike = list(islice(self._shuffled_for_ever(list(kinds)), faults))
         self.outcome, self.planner = Outcome(), Remote(federation.link("operator", "planner"))
         self.roles = {
             "coordinator": ["coordinator"],
@@ -69,9 +70,9 @@ class Trial:
         self.expected = federation.undisturbed
         self.steps = [it["question"] for it in federation.audit("east") if "question" in it]
 
-    def draw(self, faults: int) -> list[str]:
+    def draw(self) -> list[str]:
         """Draw a job's faults. A second process comes first, since it rightly replaces a silent one."""
-        kinds = sorted(islice(self.kinds, faults), key=lambda kind: kind != "second_process")
+        kinds = sorted(self.to_strike[:FAULTS_PER_JOB], key=lambda kind: kind != "second_process")
         if "second_process" in kinds:
             self.faults.await_calm()
         return kinds
@@ -150,6 +151,7 @@ class Trial:
             time.sleep(delay * 0.01)
             if running():
                 self.outcome.faults.append(Fault(kind, role, phase()))
+                self.to_strike.remove(kind)
                 print(f"{job_id}: {kind} at {victim}", file=sys.stderr)
                 getattr(self.faults, kind)(victim, delay)
         eventually(lambda: not running(), HANG_SECONDS)
@@ -172,11 +174,11 @@ def run(folder: Path, faults: int, seed: int, kinds: Sequence[str] = KINDS) -> O
     with Federation(folder, three_sites(), communities) as federation:
         for name in communities:
             federation.set_policy(name, max_epsilon=1000)
-        trial = Trial(federation.start(), seed, kinds)
+        trial = Trial(federation.start(), seed, faults, kinds)
         for turn in range(4 * faults):
-            if not (left := faults - len(trial.outcome.faults)):
+            if not trial.to_strike:
                 break
-            (trial.plan if turn % 2 else trial.train)(trial.draw(min(left, FAULTS_PER_JOB)))
+            (trial.plan if turn % 2 else trial.train)(trial.draw())
         return trial.outcome
 
 
