@@ -48,7 +48,7 @@ class Faults:
     def stall(self, victim: str, length: float) -> None:
         for proxy in self._proxies_of(victim):
             proxy.stall()
-        self._unsettled_for(35)
+        self._unsettled_for(75)
 
     def slow_link(self, victim: str, length: float) -> None:
         for proxy in self._proxies_of(victim):

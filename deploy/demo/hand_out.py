@@ -31,7 +31,7 @@ def prepare(folder: Path) -> None:
     write_files(adult, deal(adult, sites=3), folder / "sites")
     sites = sorted((folder / "sites").iterdir())
     options = {"label": "income", "positive": ">50K", "sensitive": ["sex"]}
-    init(sites, folder / "operator/train.toml", options=options, read=ReadOptions())
+    init(sites, folder / "operator/train.toml", options=options, plan_options={}, read=ReadOptions())
     for site in sites:
         site.rename(folder / site.stem / "data.csv")
 

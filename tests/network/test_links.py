@@ -2,6 +2,8 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from deployment import evenhand, eventually
 from evenhand.cli.kinds import read_job
 from evenhand.remote import Remote
 from evenhand_core.errors import InputError, RefusedError
+from evenhand_core.service.link import CALL_SECONDS
 from evenhand_proto.v1.operator_pb2 import Job
 from lenders import applicants
 from network.proxy import Proxy
@@ -26,6 +29,18 @@ def idle(shared):
     remote.hello()
     yield proxy, remote, time.monotonic()
     proxy.close()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def stalled(shared):
+    """A call on a link that falls silent before this module's first test, as the idle one does."""
+    proxy = Proxy(shared.addresses["coordinator"])
+    remote = Remote(shared.link("operator", via=proxy.address), answer_seconds=CALL_SECONDS)
+    remote.hello()
+    proxy.stall()
+    with closing(proxy), ThreadPoolExecutor() as background:
+        yield proxy, background.submit(remote.hello), time.monotonic()
+        proxy.cut()
 
 
 def with_columns(job, *columns):
@@ -118,3 +133,9 @@ def test_a_long_idle_link_is_kept(idle):
     time.sleep(max(0, since + IDLE_SECONDS - time.monotonic()))
     assert remote.hello().name == "operator"
     assert proxy.links == 1
+
+
+def test_a_link_that_silently_drops_everything_is_replaced(stalled):
+    proxy, greeting, since = stalled
+    assert greeting.result(max(0, since + 120 - time.monotonic())).name == "operator"
+    assert proxy.links == 2
