@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
+PAPER = {"width": 672, "height": 1000}  # A4 within its margins.
 AXE = Path(__file__).parents[1] / ".venv-tools/node_modules/axe-core/axe.min.js"
 
 

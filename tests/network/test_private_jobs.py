@@ -41,7 +41,8 @@ def test_a_private_job_needs_consent_unless_the_policy_waives_it_and_spends_once
         private.set_policy(site, **OPEN_TO_PRIVATE_JOBS)
     private.await_fault("west")
     private.clear_faults()
-    private.restart("east", "coordinator")
+    private.kill("east", "coordinator")
+    private.start("east", "coordinator")
     result = private.remote.result(job_id)
     totals = [spent(private.state(site)) for site in private.sites]
     assert all(3.99 < it <= 4 for it in totals)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from browser import LAPTOP, PHONE, accessibility_faults, opened, overflows
+from browser import LAPTOP, PAPER, PHONE, accessibility_faults, opened, overflows
 from evenhand.reports import group_words, run_words
 from evenhand.reports.run import render_run
 from federated import run_of
@@ -127,6 +127,7 @@ def test_names_stay_text_and_pages_fit_the_screen_and_the_paper(run, scorecard, 
             assert not accessibility_faults(page)
             assert not overflows(page)
             page.emulate_media(media="print")
+            page.set_viewport_size(PAPER)
             assert not overflows(page)
 
 
