@@ -1,4 +1,4 @@
-"""Seeded random faults of every kind, across every role and phase, in a federation of real processes.
+"""Seeded random faults of every kind, across every role and phase, in federations of real processes.
 
     python benchmarks/faults.py [--faults 100] [--seed 0]
 
@@ -9,20 +9,24 @@ All traffic stays on loopback.
 """
 
 import argparse
+import os
 import random
 import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
+import forking
 from city import QUESTION, WARDS, ward
 from deployment import eventually
+from evenhand.local.process import ONE_THREAD
 from evenhand.remote import Remote
 from evenhand_client.community.ledger import Ledger
 from evenhand_core.planning.job import PlanJob
@@ -34,7 +38,7 @@ from network.federation import Federation
 
 KINDS = tuple(ROLES_BY_KIND)
 PLAN_PHASES = ("asked", "released", "granted")
-FAULTS_PER_JOB = 4
+FEDERATIONS, FAULTS_PER_JOB = 3, 4
 HANG_SECONDS = 180
 
 
@@ -182,13 +186,35 @@ def run(folder: Path, faults: int, seed: int, kinds: Sequence[str] = KINDS) -> O
         return trial.outcome
 
 
+def run_side_by_side(folder: Path, faults: int, seed: int) -> Outcome:
+    """Share the faults between several federations, since each spends most of its time waiting."""
+    with ThreadPoolExecutor(FEDERATIONS) as pool:
+        runs = [
+            pool.submit(
+                run,
+                folder / str(number),
+                len(range(number, faults, FEDERATIONS)),
+                FEDERATIONS * seed + number,
+            )
+            for number in range(FEDERATIONS)
+        ]
+    outcomes = [it.result() for it in runs]
+    return Outcome(
+        faults=[fault for it in outcomes for fault in it.faults],
+        jobs=sum((it.jobs for it in outcomes), Counter()),
+        problems=[problem for it in outcomes for problem in it.problems],
+        slowest_seconds=max(it.slowest_seconds for it in outcomes),
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options, began = parser.parse_args(), time.monotonic()
-    with tempfile.TemporaryDirectory() as folder:
-        outcome = run(Path(folder), options.faults, options.seed)
+    os.environ.update(ONE_THREAD, GRPC_VERBOSITY="NONE")
+    with tempfile.TemporaryDirectory() as folder, forking.server():
+        outcome = run_side_by_side(Path(folder), options.faults, options.seed)
     print(f"{len(outcome.faults)} faults in {dict(outcome.jobs)} jobs, {time.monotonic() - began:.0f} s")
     for facet in ("kind", "role", "phase"):
         print(f"By {facet}: {dict(Counter(getattr(it, facet) for it in outcome.faults).most_common())}")

@@ -2,7 +2,7 @@
 
 Imports would otherwise take half of the suite's time. Each program is still a process of its own, with its
 own session, environment, folder and output. The tests of the docs, the installed package, the containers and
-interrupted local runs start their commands from nothing, and so do the benchmarks.
+interrupted local runs start their commands from nothing, and so do the benchmarks of speed.
 """
 
 import gc
