@@ -1,6 +1,7 @@
 """The Compose demo's set-up: fill each participant's folder under HANDOUT with its own kit and data."""
 
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,14 +14,16 @@ from evenhand_core.documents import read_toml
 FEDERATION = Path(__file__).with_name("federation.toml")
 
 
+def evenhand(*words: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", "evenhand", *words], check=True)
+
+
 def prepare(folder: Path) -> None:
     """Write NAME/kit for every participant, NAME/data.csv for data holders, and the operator's jobs."""
     from evenhand.adult import adult_table, load_adult
-    from evenhand.cli.prepare import init
     from evenhand.planning.options import build_job
     from evenhand.planning.paper import PAPER_OPTIONS, paper_residents
     from evenhand.training.split import deal, write_files
-    from evenhand_core.tables import ReadOptions
 
     provision(FEDERATION, folder / "kits")
     for kit in list((folder / "kits").iterdir()):
@@ -30,8 +33,8 @@ def prepare(folder: Path) -> None:
     adult = adult_table()
     write_files(adult, deal(adult, sites=3), folder / "sites")
     sites = sorted((folder / "sites").iterdir())
-    options = {"label": "income", "positive": ">50K", "sensitive": ["sex"]}
-    init(sites, folder / "operator/train.toml", options=options, plan_options={}, read=ReadOptions())
+    options = ["--label", "income", "--positive", ">50K", "--sensitive", "sex"]
+    evenhand("init", *sites, *options, "--out", folder / "operator/train.toml")
     for site in sites:
         site.rename(folder / site.stem / "data.csv")
 
@@ -42,8 +45,6 @@ def prepare(folder: Path) -> None:
 
 def give_consent(handout: Path) -> None:
     """Consent to the training job as each site's owner would, unless that was done at an earlier start."""
-    from evenhand.cli.consent import consent
-
     done = handout / AUTHORITY_FOLDER / "consented"
     if not done.exists():
         sites = Federation.read(FEDERATION).sites
@@ -51,7 +52,8 @@ def give_consent(handout: Path) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             (job_file := Path(scratch, "train.toml")).write_text(tomli_w.dumps(job))
             for site in sites:
-                consent(job_file, handout / site / "kit", handout / site / "data.csv")
+                own = handout / site
+                evenhand("consent", job_file, "--kit", own / "kit", "--data", own / "data.csv")
         done.touch()
 
 
