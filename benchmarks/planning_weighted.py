@@ -21,6 +21,7 @@ from planning_data import acs_rows, held_out
 from planning_in_process import generator_of, residents_in, totals_only
 
 LINE, BUDGET = 13_000, 5e6
+RELEASES_PER_PLAN = 8
 WEIGHTS = {"weight": "PWGTP", "max_weight": 300}
 GROUPS = {"advantaged_where": {"RAC1P": ["1"], "HISP": ["0"]}}
 GAP = {"income_ratio": "POVPIP", "poverty_line": LINE}
@@ -83,22 +84,25 @@ def plan_row(title: str, city: dict[str, pd.DataFrame], repeats: int, asked: dic
     people = [residents_in(rows, question) for rows in city.values()]
     gaps, grants = np.array([gap_of(rows) for rows in city.values()]), BUDGET * true_shares(city, by_formula)
     errors, misplaced, expected, covers_need, covers_grant = [], [], [], [], []
-    for seed in range(repeats):
+    for seed in range(RELEASES_PER_PLAN * repeats):
         found = [
             estimate(name, totals_only(own, question), question, job.allocation)
             for name, own in zip(city, people, strict=True)
         ]
-        plan = decide(found, job.allocation, question, seed)
-        expected.append(plan.misplaced)
+        # Intervals take most of the time, so most releases give grants alone.
+        has_intervals = seed % RELEASES_PER_PLAN == 0
+        exact = [it.model_copy(update={"deviations": None}) for it in found]
+        plan = decide(found if has_intervals else exact, job.allocation, question, seed)
         misplaced.append(np.abs([it.grant for it in plan.communities] - grants).sum() / 2 / BUDGET)
-        for it, gap, grant in zip(plan.communities, gaps, grants, strict=True):
-            covers_grant.append(it.grant_interval[0] <= grant <= it.grant_interval[1])
-            if not by_formula:
-                errors.append(abs(it.need / gap - 1))
-                covers_need.append(it.need_interval[0] <= gap <= it.need_interval[1])
+        errors += [] if by_formula else [abs(it.need / gap - 1) for it, gap in zip(found, gaps, strict=True)]
+        if has_intervals:
+            expected.append(plan.misplaced)
+            for it, gap, grant in zip(plan.communities, gaps, grants, strict=True):
+                covers_grant.append(it.grant_interval[0] <= grant <= it.grant_interval[1])
+                covers_need += [] if by_formula else [it.need_interval[0] <= gap <= it.need_interval[1]]
     of_need = [np.mean(errors), np.quantile(errors, 0.95), np.mean(covers_need)] if errors else [None] * 3
     figures = (*of_need, np.mean(misplaced), np.mean(expected), np.mean(covers_grant))
-    return [title, *("" if it is None else f"{it:.1%}" for it in figures)]
+    return [title, *("" if it is None else f"{it:.2%}" for it in figures)]
 
 
 def survey_error(city: dict[str, pd.DataFrame]) -> float:

@@ -79,11 +79,7 @@ def _show_changes(changes: "Changes") -> None:
     def grant(amount: float | None, interval: tuple[float, float] | None) -> str:
         if amount is None or interval is None:
             return "not in the plan"
-        return (
-            dollars(amount, 2)
-            if interval[0] == interval[1]
-            else f"{dollars(amount)} ({words.between(interval)})"
-        )
+        return dollars(amount) + f" ({words.between(interval)})" * (interval[0] < interval[1])
 
     everyone = changes.communities
     hidden = max(len(everyone) - 2 * _SHOWN_AT_EACH_END, 0)

@@ -16,7 +16,7 @@ _COMMON_ROWS = 20
 _MOST_VALUES = 12
 _BANDS = 5
 
-_HEAD = "# A plan for `evenhand plan --job` or `evenhand submit`.\n"
+_HEAD = '# A plan for `evenhand plan --job` or `evenhand submit`.\nkind = "plan"\n'
 _FACTORS = """
 # To divide the whole budget by a formula, list its factors. The one named "need" is the poverty gap.
 # [[factors]]
@@ -57,37 +57,35 @@ def draft_plan(
         for name in job.residents.columns:
             table.column(name)
 
-    asked = {"epsilon": job.residents.epsilon} | {
-        key: fields[key] for key in Question.model_fields if key in fields
-    }
-    terms = {key: fields[key] for key in Terms.model_fields if key in fields}
-    terms |= {"rule": job.allocation.rule, "max_misplaced": job.allocation.max_misplaced}
-    text = _HEAD + tomli_w.dumps({"kind": "plan", "residents": asked, "allocation": terms})
+    stated = {"epsilon": job.residents.epsilon, **fields, "max_misplaced": job.allocation.max_misplaced}
+    asked, terms = (
+        {key: stated[key] for key in it.model_fields if key in stated} for it in (Question, Terms)
+    )
+    text = f"{_HEAD}\n{_section('[residents]', asked)}\n{_section('[allocation]', terms)}"
     text += "" if "budget" in terms else "# budget = 5_000_000\n"
-    text += _FACTORS + _ATTRIBUTES.format(most=MAX_ATTRIBUTES) + "".join(f"\n{_listing(it)}" for it in listed)
+    text += _FACTORS + _ATTRIBUTES.format(most=MAX_ATTRIBUTES)
+    text += "".join(f"\n{_section('[[attributes]]', it)}" for it in listed)
     used = {fold(name) for name in (*job.residents.columns, by or "")}
     for name in tables[0].headers:
         if fold(name) in used or not all(table.has(name) for table in tables):
             continue
         if attribute := _attribute([table.column(name) for table in tables]):
-            lines = _listing(attribute.model_dump(exclude_defaults=True)).splitlines()
+            lines = _section("[[attributes]]", attribute.model_dump(exclude_defaults=True)).splitlines()
             text += "\n" + "".join(f"# {line}\n" for line in lines)
     return text
 
 
-def _listing(attribute: Mapping[str, Any]) -> str:
-    """Write one [[attributes]] entry, with each list on one line."""
+def _section(header: str, fields: Mapping[str, Any]) -> str:
+    """Write a section as a person would, with each list on one line and no needless decimals."""
+    return f"{header}\n" + "".join(f"{key} = {_written(value)}\n" for key, value in fields.items())
 
-    def written(value: object) -> str:
-        if isinstance(value, tuple):
-            return f"[{', '.join(map(written, value))}]"
-        return (
-            f"{value:.15g}"
-            if isinstance(value, float)
-            else tomli_w.dumps({"": value}).partition("= ")[2].strip()
-        )
 
-    return "[[attributes]]\n" + "".join(f"{key} = {written(value)}\n" for key, value in attribute.items())
+def _written(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_written, value))}]"
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return tomli_w.dumps({"": value}).partition("= ")[2].strip()
 
 
 def _attribute(columns: Sequence[Column]) -> Attribute | None:

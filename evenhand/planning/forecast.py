@@ -11,6 +11,7 @@ from evenhand_client.community.keys import ReleaseKeys
 from evenhand_client.community.ledger import Ledger, costs_of
 from evenhand_client.community.residents import Residents, residents_of
 from evenhand_client.community.totals import release_totals
+from evenhand_core.planning.formula import Factor
 from evenhand_core.planning.generator import Generator, Network, read_generator
 from evenhand_core.planning.job import PlanJob, Question
 from evenhand_core.planning.noisy import Noisy, merge
@@ -59,16 +60,16 @@ def forecast_for(
     plan = decision.plan()
     present = min(it.effective_epsilon for it in estimates)
     is_stored = all(own and own[0].has(own[1].totals) for own in stored)
+    # A cure comes in place of the forecast release, unless that is stored already.
     earlier = present if is_stored else math.sqrt(max(round(present**2 - question.epsilon**2, 12), 0))
+    cures = cures_for(plan, decision, question, earlier) if plan.misplaced > terms.max_misplaced else []
     return Forecast(
         epsilon=max(sum(own[0].unpaid(own[1], question).values()) if own else whole_cost for own in stored),
         noise=_noise(estimates, job),
         need_in_dollars=bool(question.poverty_line),
         result=plan,
         misplaced_by_cap=_misplaced_by_cap(communities, job, plan) if question.max_weight else 0,
-        cures=tuple(cures_for(plan, decision, question, earlier))
-        if plan.misplaced > terms.max_misplaced
-        else (),
+        cures=tuple(cures),
     )
 
 
@@ -93,18 +94,13 @@ def _expected(residents: Residents, job: PlanJob, stored: tuple[Ledger, ReleaseK
 
 
 def _noise(estimates: Sequence[Estimate], job: PlanJob) -> dict[str, float]:
-    deviations = [it.deviations for it in estimates if it.deviations]
+    def deviation(community: Estimate, factor: Factor) -> float:
+        if not (own := community.deviations):
+            return 0
+        return own.need if factor.is_need else own.counts.get(factor.name, own.population)
+
     return {
-        factor.name: float(
-            REACH
-            * np.median(
-                [
-                    it.need if factor.is_need else it.counts.get(factor.name, it.population)
-                    for it in deviations
-                ]
-                or 0
-            )
-        )
+        factor.name: float(REACH * np.median([deviation(it, factor) for it in estimates]))
         for factor in job.allocation.formula
     }
 

@@ -24,10 +24,13 @@ def terms_in_sheets(
     limits: Source | None, options: Mapping[str, Any], read: ReadOptions
 ) -> tuple[dict[str, Any], list[str]]:
     """Add a limits table's terms to the options, read `populations` if it is a table, and give any notes."""
-    options, read = dict(options), ReadOptions(decimal=read.decimal, encoding=read.encoding)
+    options = dict(options)
+    read = ReadOptions(decimal=read.decimal, encoding=read.encoding, missing=read.missing)
     if not isinstance(populations := options.get("populations"), Mapping | None):
         table = read_table(populations, read, expect=["community", POPULATION])
         options["populations"] = _by_name(table, POPULATION)
+        for name in (it for it in _names(table) if not options["populations"].get(it)):
+            raise InputError(f"{table.name} has no population for {name!r}. Fill it in, or remove the row.")
     if limits is None:
         return options, []
     table = read_table(limits, read, expect=["community"])

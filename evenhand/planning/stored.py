@@ -12,7 +12,7 @@ from evenhand_core.documents import read_toml
 from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.planning.formula import weights_in
 from evenhand_core.planning.job import PlanJob, Question, Terms, in_sections, require_measured_need
-from evenhand_core.tables import ReadOptions, Source, Table, read_table
+from evenhand_core.tables import ReadOptions, Source, Table, fold, read_table
 from evenhand_planner.noise_limit import issue
 from evenhand_planner.result import Estimate
 
@@ -36,7 +36,7 @@ def allocate(
     """
     read = read or ReadOptions()
     options, notes = terms_in_sheets(limits, options, read)
-    asked, terms = _job_sections(job)
+    asked, terms, listed = _job_sections(job)
     changes = [terms, given_options(options, Terms.model_fields)]
     if isinstance(source, GrantPlan) or (isinstance(source, str | Path) and Path(source).is_dir()):
         plan = _from_plan(as_plan(source), changes, asked, poverty_line)
@@ -44,18 +44,21 @@ def allocate(
         raise InputError("A ready table has no incomes, so it cannot take another poverty line.")
     else:
         plan = _from_table(read_table(source, read, expect=["community", "population"]), changes)
+    if listed and {fold(str(name)) for name in listed} != set(map(fold, plan.grants)):
+        raise InputError(f"{job} lists other communities than there are here. Take its list out.")
     if out is not None:
         plan.save(out)
     return GrantPlan(plan.result, plan.generators, (*notes, *plan.notes))
 
 
-def _job_sections(job: Path | str | None) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Read what a job file asks of residents, and its terms."""
+def _job_sections(job: Path | str | None) -> tuple[dict[str, Any], dict[str, Any], list[Any]]:
+    """Read what a job file asks of residents, its terms, and its communities."""
     fields = in_sections(read_toml(Path(job)) if job else {})
     given_options(fields, PlanJob.model_fields)
-    if not isinstance(fields["residents"], dict) or not isinstance(fields["allocation"], dict):
-        raise InputError(f"In {job}, [residents] and [allocation] must be sections.")
-    return fields["residents"], fields["allocation"]
+    asked, terms, listed = fields["residents"], fields["allocation"], fields.get("communities", [])
+    if not (isinstance(asked, dict) and isinstance(terms, dict) and isinstance(listed, list)):
+        raise InputError(f"In {job}, [residents] and [allocation] must be sections, and communities a list.")
+    return asked, terms, listed
 
 
 def _from_plan(
@@ -98,11 +101,10 @@ def _stored_estimates(source: GrantPlan, terms: Terms) -> list[Estimate]:
     """Give the rows of a plan that came from a ready table, which kept only the columns that it used."""
     first = source.result.communities[0]
     for factor in terms.formula:
-        if (
-            first.need is None
-            if factor.is_need
-            else not factor.is_built_in and factor.name not in first.counts
-        ):
+        is_kept = (
+            first.need is not None if factor.is_need else factor.is_built_in or factor.name in first.counts
+        )
+        if not is_kept:
             raise InputError(f"This plan has no figures for {factor.name!r}. Allocate from its table again.")
     return list(source.result.communities)
 

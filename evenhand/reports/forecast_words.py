@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from evenhand.reports.plan_findings import cautions
+from evenhand.reports.plan_words import small_share
 from evenhand.reports.wording import count, dollars, percent
 from evenhand_core.planning.formula import NEED
 from evenhand_core.tables import fold
@@ -22,13 +23,13 @@ def forecast_lines(forecast: "Forecast") -> list[str]:
         return [*lines, "With the residents' files, the forecast also shows what that does to each grant."]
     verdict = "past" if forecast.cures else "within"
     lines.append(
-        f"Noise is expected to misplace {percent(plan.misplaced)} of the budget, which is {verdict} the "
+        f"Noise is expected to misplace {small_share(plan.misplaced)} of the budget, which is {verdict} the "
         f"limit of {percent(plan.terms.max_misplaced)}."
     )
     if plan.question and plan.question.max_weight:
         lines.append(
-            f"The cap on weights misplaces {percent(forecast.misplaced_by_cap)}. A higher cap lowers that, "
-            "and adds noise."
+            f"The cap on weights misplaces {small_share(forecast.misplaced_by_cap)}. A higher cap lowers "
+            "that, and adds noise."
         )
     lines += cautions(plan)
     if forecast.cures:

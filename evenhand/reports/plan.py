@@ -87,9 +87,9 @@ def _front(plan: Plan) -> Markup:
 
 def _budgets(plan: Plan) -> Markup:
     """Draw each budget's front, or unmet need by budget if parity has nothing to trade."""
+    if plan.terms.rule == "shares":  # Its targets grow with the budget, so its fronts do not compare.
+        return Markup()
     if all(len(front.points) == 1 for front in plan.budget_fronts):
-        if plan.chosen.unmet is None:
-            return Markup()
         points = [
             Point(it.budget, it.points[0].unmet or 0, wording.dollars(it.budget)) for it in plan.budget_fronts
         ]

@@ -37,7 +37,7 @@ def cautions(plan: Plan) -> list[str]:
         lines.append(
             f"The majority is within the noise in {words.listed(names)}, so the class may be wrong there."
         )
-    lines += [*_without_limits(plan), *_on_populations(plan), *_from_generators(plan)]
+    lines += [*_empty_factors(plan), *_without_limits(plan), *_on_populations(plan), *_from_generators(plan)]
     if terms.factors and abs((total := sum(it.weight for it in terms.factors)) - 1) > 1e-6:
         lines.append(f"The factors' weights add up to {total:g}, so each counts as its share of that.")
     if plan.question and plan.question.no_privacy:
@@ -95,7 +95,7 @@ def floors(plan: Plan) -> str:
     if not any(it.floor for it in plan.communities):
         return ""
     share = plan.terms.floor_share
-    kind = f"Floors, which include {100 * share:.4g}% of last year's grant," if share else "Floors"
+    kind = f"Floors of at least {100 * share:.4g}% of last year's grant" if share else "Floors"
     raised = {
         it.name: gain
         for it in plan.communities
@@ -104,7 +104,9 @@ def floors(plan: Plan) -> str:
     text = f"{kind} raise no grant: the rule already gives more."
     if raised:
         paid = sum(max(it.grant_before_floors - it.grant_by_need, 0) for it in plan.communities)
-        source = f"The other communities pay {dollars(paid)} of that" if paid >= 0.5 else "That was unspent"
+        source = f"The other communities pay {dollars(paid)} of that, and the rest would have been unspent"
+        if paid < 0.5 or paid > sum(raised.values()) - 0.5:
+            source = "That would have been unspent" if paid < 0.5 else "The other communities pay for that"
         text = f"{kind} add {dollars(sum(raised.values()))} to {words.listed(list(raised))}. {source}."
     if plan.floors_kept < 1:
         text += f" Together they passed the budget, so each was cut by {percent(1 - plan.floors_kept)}."
@@ -126,7 +128,7 @@ def noise(plan: Plan) -> str:
     cause = "Estimating from generators" if plan.question and plan.question.no_privacy else "Privacy noise"
     roughly = float(f"{plan.misplaced * plan.terms.budget:.2g}")
     return (
-        f"{cause} is expected to misplace {percent(plan.misplaced)} of the budget, or about "
+        f"{cause} is expected to misplace {words.small_share(plan.misplaced)} of the budget, or about "
         f"{dollars(roughly)}. The limit is {percent(plan.terms.max_misplaced)}."
     )
 
@@ -151,6 +153,16 @@ def least_budget(plan: Plan) -> str:
     if plan.least_budget is None:
         return f"No budget {goal}, since no grant may pass its need or its cap."
     return f"The least budget that {goal} is {dollars(plan.least_budget, 2)}."
+
+
+def _empty_factors(plan: Plan) -> list[str]:
+    return [
+        f"Noise left no community with any {factor.name}, so that part of the budget goes by population."
+        for factor in plan.terms.formula
+        if plan.terms.rule == "shares"
+        and factor.weight
+        and not any(it.need if factor.is_need else it.counts.get(factor.name, 1) for it in plan.communities)
+    ]
 
 
 def _without_limits(plan: Plan) -> list[str]:

@@ -31,6 +31,10 @@ def signed(amount: float, digits: int = 0) -> str:
     return "+" * (round(amount, digits) > 0) + dollars(amount, digits)
 
 
+def small_share(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else percent(share)
+
+
 def need(plan: Plan, amount: float | None) -> str:
     """Write a need, which is in poverty lines if the plan has no line in dollars."""
     return dollars(amount) if plan.chosen.unmet is not None else f"{count(amount)} poverty lines"

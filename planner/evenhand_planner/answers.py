@@ -14,8 +14,10 @@ from evenhand_core.planning.variables import (
     FIRST_ATTRIBUTE,
     GROUP,
     INCOME,
+    OFF_MIDDLE,
     income_edges,
     income_ranges,
+    mean_shortfalls,
     share_below,
 )
 from evenhand_core.tables import fold
@@ -23,8 +25,6 @@ from evenhand_core.tables import fold
 # A count's error is about this many misfits, times the square root of its share and of the rest's.
 _MISFITS = 0.9
 _LEAST_SHARE = 0.01
-# The mean income within a band may be this part of the band's width away from its middle.
-_OFF_MIDDLE = 0.1
 _CURE = "`evenhand plan` can measure it, which spends ε."
 
 
@@ -54,26 +54,23 @@ def generated_need(generator: Generator, question: Question, poverty_line: float
     """
     line = _in_lines(poverty_line, question)
     measured_part, (low, high) = min(line, 1), income_ranges(question)
-    change = np.append(_shortfalls(question, line) - measured_part * _shortfalls(question, 1), 0)
+    change = np.append(mean_shortfalls(question, line) - measured_part * mean_shortfalls(question, 1), 0)
     residents = generator.network.table([INCOME]) * _population(generator)
     measured = generator.totals["need"].times(measured_part)
-    slope = share_below(question, line) - measured_part * share_below(question, 1)
+    below = share_below(question, line)
+    slope, spread = below - measured_part * share_below(question, 1), residents[:-1] * (high - low)
     errors = (
         measured.deviation,
         generator.totals["table"].times(change).sum().deviation,
-        _OFF_MIDDLE * np.linalg.norm(residents[:-1] * (high - low) * slope),
+        OFF_MIDDLE * np.linalg.norm(spread * slope),
+        # Where the line cuts a band, half of what it would add if all of its incomes lay at its ends.
+        spread @ (below * (1 - below)) / 4,
     )
     return Noisy(measured.values + residents @ change, np.array(math.hypot(*map(float, errors))))
 
 
 def _population(generator: Generator) -> float:
     return max(float(generator.totals["population"].values), 1)
-
-
-def _shortfalls(question: Question, line: float) -> Floats:
-    """The mean shortfall below `line` in each band, if incomes are spread evenly within it."""
-    (low, high), below = income_ranges(question), share_below(question, line)
-    return below * (line - low - below * (high - low) / 2)
 
 
 def _in_lines(poverty_line: float, question: Question) -> float:

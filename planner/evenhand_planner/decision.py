@@ -48,27 +48,10 @@ class Decision:
 
     def plan(self) -> Plan:
         terms, allocator, budget = self._terms, self._allocator, self._terms.budget
-        is_small = len(self._names) <= MAX_COMMUNITIES
-        limits = self._front.limits(self._split)
-        cities = self._possible_cities(DRAWS)
+        limits, cities = self._front.limits(self._split), self._possible_cities(DRAWS)
         possible = possible_grants(cities, self._bounds, limits) if cities else None
         spread = Spread.exact(self._grants) if possible is None else Spread(self._grants, possible[0])
         communities = self._communities(spread)
-
-        def stop(index: int, limit: float | None, split: float) -> Stop:
-            point = Stop(**dict(self._front.at(split)), limit=limit)
-            if not is_small:
-                return point
-            grants = allocator.grants_in_cents(budget, split)
-            details: dict[str, object] = {"grants": tuple(grants.tolist())}
-            if possible is not None:
-                own = Spread(grants, possible[index])
-                details |= {"grant_intervals": tuple(own.intervals()), "misplaced": own.misplaced(budget)}
-            return point.model_copy(update=details)
-
-        splits = [self._split, *allocator.within_gaps(budget, limits).tolist()]
-        stops = list(map(stop, range(len(splits)), [None, *limits.tolist()], splits))
-        from_no_parity = np.abs(np.array(splits) - allocator.by_need(budget)).argsort()
         moved = round(sum(it.grant - it.grant_by_need for it in communities if it.disadvantaged), 2)
         asked = terms.max_gap_per_resident is not None or bool(terms.fairness_lambda)
         parity = "moved" if moved else "nothing-to-move" if asked else "not-asked"
@@ -87,7 +70,7 @@ class Decision:
             moved=moved,
             parity=parity if allocator.has_parity else "undefined",
             groups=group_shares(names, self._grants, self._figures, cities),
-            front=tuple(stops[index] for index in from_no_parity),
+            front=self._stops(limits, possible),
             budget_fronts=tuple(
                 BudgetFront(budget=other, points=self._front_for(other).points())
                 for other in budgets_to_compare(terms)
@@ -103,15 +86,30 @@ class Decision:
         possible = possible_grants(self._possible_cities(DRAWS // 5, noise_factor), self._bounds, np.zeros(0))
         return Spread(self._grants, possible[0]).misplaced(self._terms.budget)
 
+    def _stops(self, limits: Floats, possible: Floats | None) -> tuple[Stop, ...]:
+        """Describe the plan and each of `limits`, in order from no parity to the most."""
+        allocator, budget = self._allocator, self._terms.budget
+        splits = [self._split, *allocator.within_gaps(budget, limits).tolist()]
+        stops = []
+        for index, (limit, split) in enumerate(zip([None, *limits.tolist()], splits, strict=True)):
+            fields = dict(self._front.at(split))
+            if len(self._names) <= MAX_COMMUNITIES:
+                grants = allocator.grants_in_cents(budget, split)
+                fields["grants"] = grants.tolist()
+                if possible is not None:
+                    spread = Spread(grants, possible[index])
+                    fields |= {"grant_intervals": spread.intervals(), "misplaced": spread.misplaced(budget)}
+            stops.append(Stop(**fields, limit=limit))
+        return tuple(stops[index] for index in np.abs(np.array(splits) - allocator.by_need(budget)).argsort())
+
     def _possible_cities(self, draws: int, noise_factor: float = 1) -> list[Figures]:
         if not any(it.deviations for it in self._estimates):
             return []
         return list(self._figures.possible(draws, self._seed, noise_factor))
 
     def _front_for(self, budget: float) -> Front:
-        in_dollars = self._estimates[0].need is not None and (
-            not self._question or self._question.poverty_line
-        )
+        question = self._question
+        in_dollars = question.poverty_line if question else self._estimates[0].need is not None
         need = self._figures.need.values if in_dollars else None
         return Front(self._figures.allocator(self._bounds, budget), budget, need)
 
@@ -123,8 +121,11 @@ class Decision:
         terms, figures, bounds, count = self._terms, self._figures, self._bounds, len(self._names)
         margin = figures.margin()
         by_rule = self._without_parity(Bounds(np.zeros(count), np.full(count, np.inf)))
-        by_factor = (figures.shares() * terms.budget).T.round(2).tolist() if terms.factors else [[]] * count
-        columns = {
+        by_factor: list[dict[str, float]] = [{}] * count
+        if names := [it.name for it in terms.factors]:
+            dollars = (figures.shares() * terms.budget).T.round(2).tolist()
+            by_factor = [dict(zip(names, own, strict=True)) for own in dollars]
+        columns: dict[str, Sequence[object]] = {
             "disadvantaged": self._classes,
             "class_uncertain": (
                 figures.by_majority & (np.abs(margin.values) < REACH * margin.deviation)
@@ -133,9 +134,7 @@ class Decision:
             "grant_by_rule": by_rule.tolist(),
             "grant_before_floors": self._without_parity(replace(bounds, floors=np.zeros(count))).tolist(),
             "grant_by_need": self._without_parity(bounds).tolist(),
-            "by_factor": [
-                dict(zip((it.name for it in terms.factors), own, strict=True)) for own in by_factor
-            ],
+            "by_factor": by_factor,
             "floor": bounds.floors_within(terms.budget).tolist(),
             "cap": _or_none(bounds.caps),
             "last_year": _or_none(by_community(self._names, terms.last_year, math.nan, "last year's grants")),
@@ -150,10 +149,10 @@ class Decision:
             "misplaced": spread.errors().round(2).tolist(),
             "rests_on_noise": (figures.rests_on_noise() & (by_rule > 0)).tolist(),
         }
-        known = list(Estimate.model_fields)
+        # An estimate from a stored plan is a whole grant, whose own fields are replaced here.
         return tuple(
-            Grant(**{field: getattr(it, field) for field in known}, **dict(zip(columns, own, strict=True)))
-            for it, *own in zip(self._estimates, *columns.values(), strict=True)
+            Grant.model_validate(vars(it) | dict(zip(columns, own, strict=True)))
+            for it, own in zip(self._estimates, zip(*columns.values(), strict=True), strict=True)
         )
 
 
@@ -195,11 +194,8 @@ def _classes(estimates: Sequence[Estimate], terms: Terms) -> list[bool | None]:
 def _require_residents(figures: Figures) -> None:
     """Refuse to divide by shares of a count that is exactly zero."""
     for factor, count in zip(figures.terms.formula, figures.factors(), strict=True):
-        if (
-            figures.terms.rule == "shares"
-            and factor.weight
-            and not (count.values.any() or count.deviation.any())
-        ):
+        is_empty = not (count.values.any() or count.deviation.any())
+        if figures.terms.rule == "shares" and factor.weight and is_empty:
             raise InputError(
                 f"The factor {factor.name!r} counts nobody in any community, so it cannot divide its part of "
                 "the budget. Check its conditions, or give it a weight of 0."

@@ -25,32 +25,30 @@ def estimate(
     need = generated_need(generator, question, poverty_line) if poverty_line else generator.totals["need"]
     need = need.times(question.line)
     counts = {it.name: _count(generator, question, it) for it in terms.factors if it.where}
-    grouped = table if question.group_rules else table[:0]
-    poor = grouped[:, : int((income_edges(question) <= 1).sum())] if question.income_column else table[:0]
-    groups, poor = grouped.sum(axis=1), poor.sum(axis=1)
-    sizes = np.maximum(groups.values, 0)
-    is_exact = not any(it.deviation.any() for it in (population, need, *counts.values()))
+    nobody = Noisy(np.zeros(0), np.zeros(0))
+    groups = table.sum(axis=1) if question.group_rules else nobody
+    poor_bands = int((income_edges(question) <= 1).sum())
+    poor = table[:, :poor_bands].sum(axis=1) if question.group_rules and question.income_column else nobody
+    deviations = Deviations(
+        population=float(population.deviation),
+        need=float(need.deviation),
+        counts={factor: float(count.deviation) for factor, count in counts.items()},
+        groups=groups.deviation.tolist(),
+        poor=poor.deviation.tolist(),
+    )
+    is_exact = (
+        question.no_privacy and not poverty_line and all(is_measured(it, question) for it in terms.factors)
+    )
+    own_need = min(_figure(need, 2 if question.poverty_line else 6), MAX_DOLLARS)
     return Estimate(
         name=name,
-        population=min(round(float(population.values), 6 if is_exact else 0), MAX_POPULATION)
-        if population.values >= 1
-        else 1,
-        need=min(_figure(need, 2 if question.poverty_line else 6), MAX_DOLLARS)
-        if question.income_column
-        else None,
-        advantaged_share=(round(sizes[0] / sizes.sum(), 6) if sizes.any() else 0.5) if len(sizes) else None,
+        population=min(max(_figure(population, 0 if deviations.population else 6), 1), MAX_POPULATION),
+        need=own_need if question.income_column else None,
+        advantaged_share=_advantaged_share(groups) if question.group_rules else None,
         counts={factor: _figure(count, 6) for factor, count in counts.items()},
-        groups=sizes.round(6).tolist(),
+        groups=np.maximum(groups.values, 0).round(6).tolist(),
         poor=np.maximum(poor.values, 0).round(6).tolist(),
-        deviations=None
-        if is_exact
-        else Deviations(
-            population=float(population.deviation),
-            need=float(need.deviation),
-            counts={factor: float(count.deviation) for factor, count in counts.items()},
-            groups=groups.deviation.tolist(),
-            poor=poor.deviation.tolist(),
-        ),
+        deviations=None if is_exact else deviations,
         epsilon=generator.epsilon,
         effective_epsilon=generator.effective_epsilon,
         generator_sha256=generator.sha256,
@@ -65,9 +63,13 @@ def is_measured(factor: Factor, question: Question) -> bool:
 def _count(generator: Generator, question: Question, factor: Factor) -> Noisy:
     if not is_measured(factor, question):
         return generated_count(generator, question, factor)
-    return generator.totals["counts"][
-        list(map(spelling_of, question.counts)).index(spelling_of(factor.where))
-    ]
+    place = list(map(spelling_of, question.counts)).index(spelling_of(factor.where))
+    return generator.totals["counts"][place]
+
+
+def _advantaged_share(groups: Noisy) -> float:
+    sizes = np.maximum(groups.values, 0)
+    return round(float(sizes[0] / sizes.sum()), 6) if sizes.any() else 0.5
 
 
 def _figure(total: Noisy, decimals: int) -> float:

@@ -55,9 +55,8 @@ class Figures:
         sides = estimates, [it.deviations or exact for it in estimates]
 
         def column(field: str) -> Noisy:
-            return Noisy(
-                *(np.nan_to_num(np.array([getattr(it, field) for it in side], float)) for side in sides)
-            )
+            values, deviation = (np.array([getattr(it, field) for it in side], float) for side in sides)
+            return Noisy(np.nan_to_num(values), deviation)
 
         counts = {
             name: Noisy(*(np.array([it.counts[name] for it in side], float) for side in sides))

@@ -14,7 +14,7 @@ def group_shares(
     names: Sequence[str], grants: Floats, figures: Figures, possible: Sequence[Figures]
 ) -> tuple[GroupShare, ...]:
     """Spread these grants over the city's groups, and for intervals over those of each possible city."""
-    if not figures.groups.values.size:
+    if len(names) < 2:
         return ()
     cities = [figures, *possible]
     residents = _per_head(

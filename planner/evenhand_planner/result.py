@@ -147,7 +147,8 @@ class Plan(Document):
 
     @property
     def has_noise(self) -> bool:
-        return any(it.deviations for it in self.communities)
+        """Whether the figures are estimates. Every community answers the same question, so one tells."""
+        return self.communities[0].deviations is not None
 
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=1).encode()

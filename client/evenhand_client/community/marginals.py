@@ -15,28 +15,18 @@ from numpy.typing import NDArray
 
 from evenhand_client.community.privacy import SENSITIVITY, Meter, Tally
 from evenhand_client.community.residents import UNKNOWN_GROUP, Residents
-from evenhand_client.community.wgan import Tables, Wgan, population_in
+from evenhand_client.community.tables import MISFIT, Tables, name_of, population_in, tables_in
+from evenhand_client.community.wgan import Wgan
 from evenhand_core.planning.generator import Network
 from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Noisy, merge
-from evenhand_core.planning.variables import COUNTS, GROUP, INCOME, variables_of
-
-MISFIT = "misfit"
+from evenhand_core.planning.variables import GROUP, variables_of
 
 _ROUND_STEPS = 50
 _MAX_ROUNDS = 20
 _MAX_CELLS = 2000
 _MAX_CANDIDATES = 400
 _NOISE_PENALTY = 0.3
-
-
-def tables_in(measured: Mapping[str, Noisy], question: Question) -> Tables:
-    """Gather what a generator can learn from, among the measurements of totals and of attributes."""
-    tables: dict[tuple[int, ...], Noisy] = {(GROUP, INCOME): measured["table"]}
-    if question.counts:
-        tables[COUNTS,] = measured["combinations"]
-    named = {name: table for name, table in measured.items() if name.startswith("variables")}
-    return tables | {tuple(map(int, name.split()[1:])): table for name, table in named.items()}
 
 
 @dataclass(frozen=True)
@@ -119,9 +109,8 @@ class _Counter:
         return math.prod(self._shape(variables))
 
     def measure(self, variables: tuple[int, ...], share: float) -> dict[str, Noisy]:
-        """Measure one table, under the name that `tables_in` reads."""
         table = self._meter.publish(self._units(variables), share).reshape(*self._shape(variables))
-        return {" ".join(["variables", *map(str, variables)]): table}
+        return {name_of(variables): table}
 
     def errors(
         self, tables: Sequence[tuple[int, ...]], network: Network, population: float

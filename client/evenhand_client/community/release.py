@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from evenhand_client.community.keys import ReleaseKeys
 from evenhand_client.community.ledger import Ledger, StoredRelease
-from evenhand_client.community.marginals import MISFIT, release_marginals, tables_in
+from evenhand_client.community.marginals import release_marginals
 from evenhand_client.community.residents import Residents
+from evenhand_client.community.tables import MISFIT, tables_in
 from evenhand_client.community.totals import release_totals
 from evenhand_client.community.wgan import RECIPE, STEPS, Wgan
 from evenhand_core.planning.generator import generator_bytes

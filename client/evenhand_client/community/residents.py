@@ -86,6 +86,7 @@ def residents_of(columns: ResidentColumns, question: Question) -> Residents:
     ]
     income_in_lines = _in_poverty_lines(income, np.where(bad_size | np.isnan(size), 1, size), question)
     faults += _likely_code(income, columns.positions, question)
+    faults += _empty_columns(columns, question)
     counted = [_meets_all(columns, where) for where in question.counts]
     return Residents(
         columns.name,
@@ -131,6 +132,22 @@ def _blanks(columns: ResidentColumns, question: Question) -> dict[str, int]:
         for where in question.counts
         for it in where
     }
+
+
+def _empty_columns(columns: ResidentColumns, question: Question) -> list[Fault]:
+    """Describe each column of a factor that is blank throughout, which forfeits that factor's dollars."""
+    asked = dict.fromkeys(it.column for where in question.counts for it in where)
+    return [
+        fault
+        for column in asked
+        if columns.is_blank(column).all()
+        for fault in faults_at(
+            columns.positions,
+            f"no {column!r}, which is blank throughout",
+            "They are in no factor on it.",
+            "Fill it in.",
+        )
+    ]
 
 
 def _in_poverty_lines(income: Floats, size: Floats, question: Question) -> Floats:

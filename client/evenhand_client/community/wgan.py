@@ -7,13 +7,14 @@ Clipping the critic's weights bounds its slope, as in the original WGAN, and a p
 chasing the noise.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.lr_scheduler import LinearLR
 
+from evenhand_client.community.tables import Tables, population_in
 from evenhand_core.planning.generator import LATENTS, Network
 from evenhand_core.planning.noisy import Floats, Noisy, average
 
@@ -25,14 +26,6 @@ _GENERATOR_RATE, _CRITIC_RATE = 0.08, 0.7
 _CRITIC_CLIP = 1.5
 _SMOOTHING = 2.5
 _LEAST_NOISE = 1e-4  # As a share of the population. Exact tables are fitted this closely.
-
-Tables = Mapping[tuple[int, ...], Noisy]
-"""Marginal tables, each under the indices of its variables and with an axis for each."""
-
-
-def population_in(tables: Tables) -> float:
-    """Estimate how many residents the tables count, which is at least 1."""
-    return max(float(average(table.sum() for table in tables.values()).values), 1.0)
 
 
 class Wgan:

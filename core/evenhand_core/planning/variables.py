@@ -15,6 +15,9 @@ from evenhand_core.tables.text import fold
 GROUP, INCOME, COUNTS, FIRST_ATTRIBUTE = range(4)
 """Places in the list that `variables_of` gives."""
 
+OFF_MIDDLE = 0.1
+"""How far the mean income within a band may be from the band's middle, as a part of its width."""
+
 _ABOVE_ZERO = 1e-9  # It makes a band of those with no income at all.
 # Each cell gets its own noise, so a private table has few bands, and fewest where a formula takes most of ε.
 _PRIVATE_EDGES = np.array([_ABOVE_ZERO, 0.5, 1, 1.25, 1.5, 2, 2.5, 10 / 3, 5, 10])
@@ -86,6 +89,12 @@ def share_below(question: Question, income: float) -> Floats:
     """The share of each band that lies below an income, if incomes are spread evenly within a band."""
     low, high = income_ranges(question)
     return np.clip((income - low) / (high - low), 0, 1)
+
+
+def mean_shortfalls(question: Question, line: float = 1) -> Floats:
+    """The mean shortfall below `line` in each band, if incomes are spread evenly within it."""
+    (low, high), below = income_ranges(question), share_below(question, line)
+    return below * (line - low - below * (high - low) / 2)
 
 
 def is_counted(question: Question) -> Floats:

@@ -104,6 +104,13 @@ def test_a_generator_gives_need_at_another_line_with_a_wider_interval(joint, lin
     assert need.deviation / line > measured.deviation * min(LINE / line, 1)
 
 
+def test_a_line_that_cuts_a_wide_band_has_an_interval_that_allows_for_it():
+    question = Question(income="income", poverty_line=LINE, counts=[{"income": {"to": 0}}], epsilon=100)
+    generator = generator_of(residents_in(pd.DataFrame({"income": [0, 29_000] * 500}), question), question)
+    need = generated_need(generator, question, LINE / 2)
+    assert abs(need.values - 250) < REACH * need.deviation
+
+
 @pytest.mark.parametrize(
     ("where", "reason"),
     [

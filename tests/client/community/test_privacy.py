@@ -140,6 +140,11 @@ def test_a_group_from_two_columns_is_unknown_only_if_a_blank_decides_it():
     assert question.group_names == ("race = White and origin = 0", "Hispanic", "other")
 
 
+def test_a_factors_column_that_is_blank_throughout_is_refused_to_its_owner():
+    with pytest.raises(InputError, match="no 'age', which is blank throughout"):
+        require_usable(*residents(ward(30, 0.5, 30_000).assign(age=None, tenure="rent"), FACTORS))
+
+
 def test_a_ratio_that_is_no_percentage_is_refused_to_its_owner():
     frame = pd.DataFrame({"ratio": np.linspace(0, 5, 40), "race": "White"})
     with pytest.raises(InputError, match="Write 250 for"):

@@ -135,7 +135,7 @@ def test_last_years_allocation_gives_floors_whose_cost_is_told_and_in_the_workbo
     assert sheet["Change"].tolist() == pytest.approx((sheet["This year"] - last).tolist())
     assert sheet["Effect of floors"].tolist() == pytest.approx((sheet["This year"] - rule).tolist(), abs=0.02)
     cost = sheet["Effect of floors"].clip(lower=0).sum()
-    assert f"95% of last year's grant, add ${cost:,.0f} to west" in told
+    assert f"95% of last year's grant add ${cost:,.0f} to west" in told
 
     changes = json.loads(evenhand("compare", made, tmp_path / "next", "--json").stdout)
     assert {it["name"]: it["change"] for it in changes["communities"]} == sheet["Change"].to_dict()
@@ -217,6 +217,10 @@ def test_a_factor_that_counts_nobody_cannot_divide_money():
 def test_no_column_or_community_of_a_limits_table_is_passed_over_in_silence():
     with pytest.raises(InputError, match="'ceiling', which is no limit"):
         allocate(TOWNS, budget=1600, limits=pd.DataFrame({"community": ["a"], "floor": 5, "ceiling": 9}))
+    with pytest.raises(InputError, match="no population for 'b'"):
+        allocate(
+            TOWNS, budget=1600, populations=pd.DataFrame({"community": ["a", "b"], "population": [5, None]})
+        )
     limits = pd.DataFrame({"community": ["a"], "last_year": 1000, "why": "a promise"})
     protected = allocate(TOWNS, budget=1600, limits=limits, floor_share=0.9)
     assert "not given for b and c, so no floor" in " ".join(findings(protected.result))

@@ -70,13 +70,12 @@ def test_every_stop_of_the_slider_has_a_command_that_gives_its_table(made, tmp_p
 def test_the_sliders_table_lists_every_community(tmp_path):
     table = pd.DataFrame({"community": range(60), "population": 9, "need": range(100, 6100, 100)})
     allocate(table.assign(disadvantaged=table.index < 20), budget=900, out=tmp_path / "plan")
-    with opened(tmp_path / "plan/report.html") as page:
-        assert page.locator("[data-shown-for]:visible tbody tr").count() == 60
+    stops = (tmp_path / "plan/report.html").read_text().split("<div data-shown-for")[1:]
+    assert {stop.partition("</table>")[0].count("<tr><td>") for stop in stops} == {60}
 
 
 def test_a_communitys_page_says_what_left_and_remembers_a_release_without_privacy(made):
-    with opened(made[2]) as page:
-        text = page.inner_text("body")
+    text = made[2].read_text()
     today = r"\d{4}-\d\d-\d\d at \d\d:\d\d UTC"
     assert re.search(f"On {today}, one generator of [0-9,]+ bytes went to the planner", text)
     assert re.search(f"from a budget of \\$2,000,000, told on {today}", text)
