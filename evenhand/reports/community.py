@@ -25,7 +25,7 @@ def community_page(comparison: Comparison) -> str:
     incomes = plot(
         [
             Series("Real", steps(real.incomes), "main", dots=False, line=True),
-            Series("Generated", steps(generated.incomes), "second", dots=False, line=True),
+            Series("Generated", steps(generated.incomes), "second", dots=False, line=True, dashes="6 3"),
         ],
         Axis(income, form, mark=(line, "Poverty line")),
         Axis("Share of residents with an income figure", wording.short_percent, include=[0]),

@@ -1,6 +1,7 @@
 """A plan's `report.html`. It shows only what the planner knows."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 from markupsafe import Markup
 
@@ -13,6 +14,13 @@ from evenhand_planner.noise_limit import share_up
 from evenhand_planner.result import Grant, Plan, Stop
 
 _CHARTED = 40
+_OWN_BUDGET: tuple[Colour, str] = ("main", "none")
+_OTHER_BUDGETS: list[tuple[Colour, str]] = [
+    ("second", "8 4"),
+    ("third", "2 3"),
+    ("fourth", "10 3 2 3"),
+    ("muted", "4 4"),
+]
 _GAP = Axis("Gap: dollars more per resident in advantaged communities", wording.short_dollars, include=[0])
 _MISS = Axis("Miss index: how far grants are from their targets", wording.short_percent)
 
@@ -30,6 +38,7 @@ def plan_page(plan: Plan) -> str:
         order=largest,
         charted=min(len(listed), _CHARTED),
         choice=str([it.limit for it in plan.front].index(None)),
+        choices=range(len(plan.front)),
         grants=bars(
             [(it.name, [Bar(it.grant, it.grant_interval, _colour(it))]) for it in listed[:_CHARTED]],
             wording.dollars,
@@ -78,7 +87,12 @@ def _grants_against_need(communities: Sequence[Grant]) -> Markup:
 
 def _front(plan: Plan) -> Markup:
     points = [
-        Point(it.gap or 0, it.miss_index, f"Gap {wording.dollars(it.gap, 2)}", choice=str(index))
+        Point(
+            it.gap or 0,
+            it.miss_index,
+            f"A gap of {wording.dollars(it.gap, 2)} per resident",
+            choice=str(index),
+        )
         for index, it in enumerate(plan.front)
     ]
     gap = Axis(_GAP.title, _GAP.form, _GAP.include, mark=(plan.chosen.gap or 0, "This plan"))
@@ -97,10 +111,13 @@ def _budgets(plan: Plan) -> Markup:
         unmet = Axis("Unmet need", wording.short_percent)
         return plot([Series("Budgets", points, line=True)], budget, unmet, "Unmet need against the budget")
     series = []
+    styles = cycle(_OTHER_BUDGETS)
     for front in plan.budget_fronts:
-        own, smaller = front.budget == plan.terms.budget, front.budget < plan.terms.budget
-        colour: Colour = "main" if own else "second" if smaller else "third"
+        colour, dashes = _OWN_BUDGET if front.budget == plan.terms.budget else next(styles)
         name = wording.short_dollars(front.budget)
         points = [Point(it.gap or 0, it.miss_index, name) for it in front.points]
-        series += [Series(name, points, colour, dots=False, line=True), Series("", points[:1], colour)]
+        series += [
+            Series(name, points[::-1], colour, dots=False, line=True, dashes=dashes, is_labelled=True),
+            Series("", points[:1], colour),
+        ]
     return plot(series, _GAP, _MISS, "The front for each budget")

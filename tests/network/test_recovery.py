@@ -6,7 +6,7 @@ from evenhand.cli.kinds import read_job
 from evenhand_core.errors import EvenhandError, InputError, StoppedError
 from evenhand_proto.v1.operator_pb2 import JobStatus
 
-PHASES = ["histograms", "census", "train", "conformity", "measure", "report", "deliver"]
+PHASES = ["histograms", "census", "train", "conformity", "steer", "measure", "report", "deliver"]
 
 
 @pytest.mark.parametrize("victim", ["coordinator", "trustee", "west"])

@@ -3,12 +3,10 @@
 It is trained at the site, on the same family, encoding and rounds, without the search. Nothing of it leaves.
 """
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
-from evenhand_client.site.records import EncodedRecords, Sample
+from evenhand_client.site.records import EncodedRecords
+from evenhand_client.site.samples import Sample
 from evenhand_client.site.trainer import Trainer
 from evenhand_core.training import Floats
 from evenhand_core.training.calibration import auc_of
@@ -24,13 +22,11 @@ from evenhand_core.training.result import OwnModel
 from evenhand_core.training.schedule import LEARNING_RATE, ROUNDS, decay
 from evenhand_core.training.scores import GRID, Spread
 
-_STEERING_ROWS = 30_000  # More would make the gap little surer, and each round slower.
-
 
 def own_figures(sample: Sample, copies: Floats) -> tuple[Figures, float | None]:
     """Return one model's figures and AUC on a site's rows."""
-    figures = measure(sample.part.job, sample.tally(copies[None]).of_model(0))
-    return figures, auc_of(sample.histograms(copies[None])[0].sum(0))
+    tally, [histogram] = sample.tally_and_histograms(copies[None])
+    return measure(sample.part.job, tally.of_model(0)), auc_of(histogram.sum(0))
 
 
 def trained_alone(records: EncodedRecords, shared: Floats) -> OwnModel | None:
@@ -53,7 +49,6 @@ def _train(records: EncodedRecords, problem: Problem, is_constrained: bool) -> F
     family, limit = family_of(part.encoding), Limit.of(job)
     people = len(np.unique(records.training.keys))
     usage = (part.rows.usage() * people / len(part)).astype(np.float32)
-    steering = records.training[:: math.ceil(len(part) / _STEERING_ROWS)]
     copies, multipliers = (
         np.stack([family.initial(job.seed)] * 2),
         Multipliers.at_rest(problem.no_multipliers),
@@ -62,7 +57,9 @@ def _train(records: EncodedRecords, problem: Problem, is_constrained: bool) -> F
     def finished() -> Floats:
         if not job.selection_rate:
             return family.finished(copies, usage)
-        logits = Spread(steering.histograms(family.finished(copies, usage)[None]).sum((0, 1, 2)), GRID)
+        logits = Spread(
+            records.training.histograms(family.finished(copies, usage)[None]).sum((0, 1, 2)), GRID
+        )
         return family.finished(family.with_offsets(copies, [logits.offset_for(job)])[0], usage)
 
     for number in range(1, ROUNDS + 1):
@@ -72,9 +69,7 @@ def _train(records: EncodedRecords, problem: Problem, is_constrained: bool) -> F
             Train(part.encoding, number, len(part), people, usage, [candidate])
         ).applied_to([candidate])
         if is_constrained:
-            rates, _ = rates_of(job, steering.tally(finished()[None]).of_model(0))
-            # The groups to compare are those of all rows, of which the steering rows may lack a small one.
-            rates = replace(rates, values=np.nan_to_num(rates.values), rows=problem.rows)
+            rates, _ = rates_of(job, records.training.rough_measurement(finished()[None]).tally.of_model(0))
             multipliers = multipliers.after(limit.moments(rates), limit.moment_errors(rates))
     return finished()
 

@@ -44,6 +44,7 @@ from evenhand_core.training.questions.measuring import (
     Report,
     Reported,
     Scores,
+    Steer,
 )
 from evenhand_core.training.questions.training import Train, Updates
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
@@ -155,13 +156,19 @@ class _Answerer:
         return self.encoded.training.measurement(question.copies)
 
     @answer.register
+    def _steer(self, question: Steer) -> Measurement:
+        return self.encoded.training.rough_measurement(question.copies)
+
+    @answer.register
     def _report(self, question: Report) -> Reported:
-        tally, rows = self.encoded.reported.tally(question.copies), len(self.encoded.reported.part)
+        tally, histogram = self.encoded.reported.tally_and_histograms(question.copies)
+        rows = len(self.encoded.reported.part)
         own = [measure(self.job, tally.of_model(line)) for line in range(len(question.copies))]
         accuracy = np.array([it.balanced_accuracy for it in own], float)
         gap = np.array([it.discrimination for it in own], float)
         return Reported(
             tally,
+            histogram,
             weighted_accuracy=rows * np.nan_to_num(accuracy),
             rows_with_accuracy=rows * np.isfinite(accuracy),
             weighted_gap=rows * np.nan_to_num(gap),
@@ -171,9 +178,7 @@ class _Answerer:
 
     @answer.register
     def _scores(self, question: Scores) -> Histogram:
-        return Histogram(
-            *(it.histograms(question.copies) for it in (self.encoded.training, self.encoded.later))
-        )
+        return Histogram(self.encoded.training.histograms(question.copies))
 
     @answer.register
     def _explain(self, question: Explain) -> Effects:

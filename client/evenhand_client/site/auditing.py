@@ -3,7 +3,8 @@
 import numpy as np
 
 from evenhand_client.site.people import person_keys
-from evenhand_client.site.records import BLOCK_ROWS, cells_of, check_table
+from evenhand_client.site.records import cells_of, check_table
+from evenhand_client.site.samples import BLOCK_ROWS
 from evenhand_client.site.tallying import Tallier
 from evenhand_core.tables import Table
 from evenhand_core.training import Floats, Ints, Mask

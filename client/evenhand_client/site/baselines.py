@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evenhand_client.site.records import Part, Sample
+from evenhand_client.site.samples import Part, Sample
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import UNLISTED
 from evenhand_core.training.encoding import BLOCK, MISSING_SLOT, Rows, between_knots

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from evenhand_client.site.private_records import PrivateRecords
-from evenhand_client.site.records import EncodedRecords, one_hot
+from evenhand_client.site.records import EncodedRecords
+from evenhand_client.site.samples import one_hot
 from evenhand_core.errors import RefusedError
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import census_shape

@@ -5,7 +5,8 @@ from functools import cache, partial
 import numpy as np
 
 from evenhand_client.site.people import half_of, named_keys, unnamed_keys
-from evenhand_client.site.records import EncodedRecords, Part, cells_of
+from evenhand_client.site.records import EncodedRecords, cells_of
+from evenhand_client.site.samples import Part
 from evenhand_core.tables import Table
 from evenhand_core.tables.rowwise.dates import rowwise_dates
 from evenhand_core.tables.rowwise.numbers import rowwise_numbers

@@ -1,120 +1,22 @@
 """A site's rows for one job: labelled, grouped, and dealt by person into two halves and the later rows."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from evenhand_client.site.people import half_of, person_keys
-from evenhand_client.site.tallying import Tallier
+from evenhand_client.site.samples import Part, Sample
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.absent import absent_inputs
-from evenhand_core.training.cells import NO_LABEL, UNMATCHED, census_of, census_shape, groups_of, labels_of
-from evenhand_core.training.effects import Effects, row_effects
+from evenhand_core.training.cells import NO_LABEL, UNMATCHED, census_shape, groups_of, labels_of
 from evenhand_core.training.encoding import Encoding, Rows, numeric_columns, numeric_values
-from evenhand_core.training.family import family_of
-from evenhand_core.training.halves import UNSEEN, Scored
+from evenhand_core.training.halves import UNSEEN
 from evenhand_core.training.holdout import is_later
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.people import Keys
-from evenhand_core.training.questions.measuring import Measurement
-from evenhand_core.training.rates import Tally
-from evenhand_core.training.scorecard import Scorecard
-
-BLOCK_ROWS = 1 << 16
-"""Work that needs many numbers for each row takes this many rows at a time."""
-
-
-@dataclass(frozen=True)
-class Part:
-    """Some encoded rows."""
-
-    encoding: Encoding
-    rows: Rows
-    cells: Ints
-    """Each row's flat index into the census."""
-
-    def __len__(self) -> int:
-        return len(self.cells)
-
-    def __getitem__(self, which: slice | Ints) -> "Part":
-        return Part(self.encoding, self.rows[which], self.cells[which])
-
-    @property
-    def job(self) -> TrainJob:
-        return self.encoding.job
-
-    @property
-    def groups(self) -> Ints:
-        return np.unravel_index(self.cells, census_shape(self.job))[0]
-
-    @property
-    def labels(self) -> Ints:
-        return np.unravel_index(self.cells, census_shape(self.job))[1]
-
-    def census(self) -> Ints:
-        return census_of(self.job, self.cells)
-
-    def effects(self, weights: Floats) -> Effects:
-        """Sum what each input of one scorecard does to these rows."""
-        total, scorecard = Effects.zeros(self.job), Scorecard(self.encoding)
-        for start in range(0, len(self), BLOCK_ROWS):
-            block = self[start : start + BLOCK_ROWS]
-            found = row_effects(scorecard, weights, block.rows)
-            by_cell = one_hot(block.cells, math.prod(census_shape(self.job))).T @ found.decisions_made
-            total.decisions_made[:] += by_cell.reshape(total.decisions_made.shape)
-            total.wanted_points[:] += found.wanted_points.sum(0)
-            total.wanted_rows[...] += found.is_wanted.sum()
-        return total
-
-
-def one_hot(places: Ints, width: int) -> csr_array:
-    """Return a line for each row, with a 1 in its place."""
-    return csr_array((np.ones(len(places)), places, np.arange(len(places) + 1)), (len(places), width))
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Rows on which models are measured."""
-
-    part: Part
-    keys: Keys
-    seen_by: Ints
-    """For each row, the copy that trained on its person, or `UNSEEN`."""
-
-    def __getitem__(self, which: slice) -> "Sample":
-        return Sample(self.part[which], self.keys[which], self.seen_by[which])
-
-    @cached_property
-    def _tallier(self) -> Tallier:
-        return Tallier(self.part.job, self.part.cells, self.keys)
-
-    def tally(self, copies: Floats) -> Tally:
-        """Estimate how each model would decide on new people like these."""
-        return self._tallier(self.scored(copies).estimates())
-
-    def measurement(self, copies: Floats) -> Measurement:
-        """Estimate that, and each model's loss on them."""
-        scored, losses = self.scored(copies), Tally.zeros(self.part.job, len(copies)).table
-        if_negative = scored.corrected(
-            lambda logits: np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-        )
-        if_positive = if_negative - scored.corrected(lambda logits: logits)
-        for target, by_model in enumerate((if_negative, if_positive)):
-            for table, by_row in zip(losses, by_model, strict=True):
-                table[..., target].flat = np.bincount(self.part.cells, by_row, table.size // 2)
-        return Measurement(self._tallier(scored.estimates()), losses)
-
-    def histograms(self, copies: Floats) -> Floats:
-        """Estimate how each model's logits would be spread over them."""
-        return self.scored(copies).histograms(self.part.job, self.part.cells)
-
-    def scored(self, copies: Floats) -> Scored:
-        return Scored.of(family_of(self.part.encoding), copies, self.part.rows, self.seen_by)
 
 
 def check_table(table: Table, job: TrainJob, *, needs_labels: bool = True) -> tuple[Ints, Ints]:

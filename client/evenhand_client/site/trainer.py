@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from evenhand_client.site.baselines import Kernels, SiteWeights, oversampled, reweighing
-from evenhand_client.site.records import EncodedRecords, Part
+from evenhand_client.site.records import EncodedRecords
+from evenhand_client.site.samples import Part
 from evenhand_core.training import Floats
 from evenhand_core.training.family import LocalStep, family_of
 from evenhand_core.training.questions.training import Train, Updates

@@ -26,7 +26,7 @@ from evenhand_proto.v1 import documents_pb2 as evenhand__proto_dot_v1_dot_docume
 from evenhand_proto.v1 import training_pb2 as evenhand__proto_dot_v1_dot_training__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!evenhand_proto/v1/questions.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\x1a evenhand_proto/v1/training.proto\"\xcb\x07\n\x0cSiteQuestion\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.evenhand.v1.Document\x12!\n\x05knots\x18\x02 \x01(\x0b\x32\x12.evenhand.v1.Knots\x12-\n\nhistograms\x18\x03 \x01(\x0b\x32\x17.evenhand.v1.HistogramsH\x00\x12%\n\x06\x63\x65nsus\x18\x04 \x01(\x0b\x32\x13.evenhand.v1.CensusH\x00\x12#\n\x05train\x18\x05 \x01(\x0b\x32\x12.evenhand.v1.TrainH\x00\x12&\n\x07measure\x18\x06 \x01(\x0b\x32\x13.evenhand.v1.CopiesH\x00\x12%\n\x06report\x18\x07 \x01(\x0b\x32\x13.evenhand.v1.CopiesH\x00\x12(\n\x05\x61udit\x18\x08 \x01(\x0b\x32\x17.evenhand.v1.AuditModelH\x00\x12\'\n\x07\x64\x65liver\x18\t \x01(\x0b\x32\x14.evenhand.v1.DeliverH\x00\x12\x32\n\rkernel_totals\x18\n \x01(\x0b\x32\x19.evenhand.v1.KernelTotalsH\x00\x12\x36\n\x0flocal_deviation\x18\x0b \x01(\x0b\x32\x1b.evenhand.v1.LocalDeviationH\x00\x12-\n\nconformity\x18\x0c \x01(\x0b\x32\x17.evenhand.v1.ConformityH\x00\x12%\n\x06scores\x18\r \x01(\x0b\x32\x13.evenhand.v1.CopiesH\x00\x12&\n\x07\x65xplain\x18\x0e \x01(\x0b\x32\x13.evenhand.v1.CopiesH\x00\x12*\n\x0cnoisy_census\x18\x0f \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12.\n\x10noisy_histograms\x18\x10 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12)\n\x0bnoisy_usage\x18\x11 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12(\n\nnoisy_gram\x18\x12 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12,\n\x0enoisy_gradient\x18\x13 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12-\n\x0fnoisy_decisions\x18\x14 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12*\n\x0cnoisy_scores\x18\x15 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12+\n\rnoisy_effects\x18\x16 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x42\x06\n\x04kind\"/\n\nHistograms\x12!\n\x05\x65\x64ges\x18\x01 \x01(\x0b\x32\x12.evenhand.v1.Knots\"\x08\n\x06\x43\x65nsus\",\n\nConformity\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\x12\r\n\x05usage\x18\x02 \x03(\x02\"\x93\x01\n\x05Train\x12\r\n\x05round\x18\x01 \x01(\r\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x0e\n\x06people\x18\x07 \x01(\x01\x12\r\n\x05usage\x18\x03 \x03(\x02\x12\x0e\n\x06starts\x18\x04 \x01(\x0c\x12*\n\ncandidates\x18\x05 \x03(\x0b\x32\x16.evenhand.v1.Candidate\x12\x12\n\noversample\x18\x06 \x01(\x08\"\xb5\x01\n\tCandidate\x12\r\n\x05start\x18\x01 \x01(\r\x12\x15\n\rlearning_rate\x18\x02 \x01(\x01\x12\r\n\x05gains\x18\x03 \x03(\x01\x12\x13\n\x0bprior_scale\x18\x06 \x01(\x01\x12)\n\x08\x61gnostic\x18\x04 \x01(\x0b\x32\x15.evenhand.v1.AgnosticH\x00\x12\'\n\x07\x66\x61irfed\x18\x05 \x01(\x0b\x32\x14.evenhand.v1.FairFedH\x00\x42\n\n\x08\x62\x61seline\"\x19\n\x06\x43opies\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\"\x1d\n\nAuditModel\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\")\n\x07\x44\x65liver\x12\x0e\n\x06result\x18\x01 \x01(\x0c\x12\x0e\n\x06\x63opies\x18\x02 \x01(\x0c\"\x85\x01\n\x05Noisy\x12\r\n\x05share\x18\x01 \x01(\x01\x12\x0c\n\x04\x63lip\x18\x02 \x01(\x01\x12\r\n\x05later\x18\x03 \x01(\x08\x12\x0f\n\x07weights\x18\x04 \x01(\x0c\x12\r\n\x05\x62\x61sis\x18\x05 \x01(\x0c\x12\r\n\x05gains\x18\x06 \x01(\x0c\x12!\n\x05\x65\x64ges\x18\x07 \x01(\x0b\x32\x12.evenhand.v1.Knots\"=\n\x08\x41gnostic\x12\x0f\n\x07mixture\x18\x01 \x03(\x01\x12\r\n\x05share\x18\x02 \x01(\x01\x12\x11\n\ttolerance\x18\x03 \x01(\x01\"=\n\x0cKernelTotals\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\x12\r\n\x05gains\x18\x02 \x03(\x01\x12\r\n\x05share\x18\x03 \x01(\x01\"\x95\x01\n\x07\x46\x61irFed\x12\x0c\n\x04\x62\x65ta\x18\x01 \x01(\x01\x12*\n\x07history\x18\x02 \x03(\x0b\x32\x19.evenhand.v1.FairFed.Past\x1aP\n\x04Past\x12\x30\n\x05model\x18\x01 \x01(\x0b\x32!.evenhand.v1.LocalDeviation.Model\x12\x16\n\x0emean_deviation\x18\x02 \x01(\x01\"|\n\x0eLocalDeviation\x12\x31\n\x06models\x18\x01 \x03(\x0b\x32!.evenhand.v1.LocalDeviation.Model\x1a\x37\n\x05Model\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\x12\x0b\n\x03gap\x18\x02 \x01(\x01\x12\x10\n\x08\x61\x63\x63uracy\x18\x03 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!evenhand_proto/v1/questions.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\x1a evenhand_proto/v1/training.proto\"\xf1\x07\n\x0cSiteQuestion\x12\"\n\x03job\x18\x01 \x01(\x0b\x32\x15.evenhand.v1.Document\x12!\n\x05knots\x18\x02 \x01(\x0b\x32\x12.evenhand.v1.Knots\x12-\n\nhistograms\x18\x03 \x01(\x0b\x32\x17.evenhand.v1.HistogramsH\x00\x12%\n\x06\x63\x65nsus\x18\x04 \x01(\x0b\x32\x13.evenhand.v1.CensusH\x00\x12#\n\x05train\x18\x05 \x01(\x0b\x32\x12.evenhand.v1.TrainH\x00\x12&\n\x07measure\x18\x06 \x01(\x0b\x32\x13.evenhand.v1.CopiesH\x00\x12%\n\x06report\x18\x07 \x01(\x0b\x32\x13.evenhand.v1.CopiesH\x00\x12(\n\x05\x61udit\x18\x08 \x01(\x0b\x32\x17.evenhand.v1.AuditModelH\x00\x12\'\n\x07\x64\x65liver\x18\t \x01(\x0b\x32\x14.evenhand.v1.DeliverH\x00\x12\x32\n\rkernel_totals\x18\n \x01(\x0b\x32\x19.evenhand.v1.KernelTotalsH\x00\x12\x36\n\x0flocal_deviation\x18\x0b \x01(\x0b\x32\x1b.evenhand.v1.LocalDeviationH\x00\x12-\n\nconformity\x18\x0c \x01(\x0b\x32\x17.evenhand.v1.ConformityH\x00\x12%\n\x06scores\x18\r \x01(\x0b\x32\x13.evenhand.v1.CopiesH\x00\x12&\n\x07\x65xplain\x18\x0e \x01(\x0b\x32\x13.evenhand.v1.CopiesH\x00\x12$\n\x05steer\x18\x17 \x01(\x0b\x32\x13.evenhand.v1.CopiesH\x00\x12*\n\x0cnoisy_census\x18\x0f \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12.\n\x10noisy_histograms\x18\x10 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12)\n\x0bnoisy_usage\x18\x11 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12(\n\nnoisy_gram\x18\x12 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12,\n\x0enoisy_gradient\x18\x13 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12-\n\x0fnoisy_decisions\x18\x14 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12*\n\x0cnoisy_scores\x18\x15 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x12+\n\rnoisy_effects\x18\x16 \x01(\x0b\x32\x12.evenhand.v1.NoisyH\x00\x42\x06\n\x04kind\"/\n\nHistograms\x12!\n\x05\x65\x64ges\x18\x01 \x01(\x0b\x32\x12.evenhand.v1.Knots\"\x08\n\x06\x43\x65nsus\",\n\nConformity\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\x12\r\n\x05usage\x18\x02 \x03(\x02\"\x93\x01\n\x05Train\x12\r\n\x05round\x18\x01 \x01(\r\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\x0e\n\x06people\x18\x07 \x01(\x01\x12\r\n\x05usage\x18\x03 \x03(\x02\x12\x0e\n\x06starts\x18\x04 \x01(\x0c\x12*\n\ncandidates\x18\x05 \x03(\x0b\x32\x16.evenhand.v1.Candidate\x12\x12\n\noversample\x18\x06 \x01(\x08\"\xb5\x01\n\tCandidate\x12\r\n\x05start\x18\x01 \x01(\r\x12\x15\n\rlearning_rate\x18\x02 \x01(\x01\x12\r\n\x05gains\x18\x03 \x03(\x01\x12\x13\n\x0bprior_scale\x18\x06 \x01(\x01\x12)\n\x08\x61gnostic\x18\x04 \x01(\x0b\x32\x15.evenhand.v1.AgnosticH\x00\x12\'\n\x07\x66\x61irfed\x18\x05 \x01(\x0b\x32\x14.evenhand.v1.FairFedH\x00\x42\n\n\x08\x62\x61seline\"\x19\n\x06\x43opies\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\"\x1d\n\nAuditModel\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\")\n\x07\x44\x65liver\x12\x0e\n\x06result\x18\x01 \x01(\x0c\x12\x0e\n\x06\x63opies\x18\x02 \x01(\x0c\"\x85\x01\n\x05Noisy\x12\r\n\x05share\x18\x01 \x01(\x01\x12\x0c\n\x04\x63lip\x18\x02 \x01(\x01\x12\r\n\x05later\x18\x03 \x01(\x08\x12\x0f\n\x07weights\x18\x04 \x01(\x0c\x12\r\n\x05\x62\x61sis\x18\x05 \x01(\x0c\x12\r\n\x05gains\x18\x06 \x01(\x0c\x12!\n\x05\x65\x64ges\x18\x07 \x01(\x0b\x32\x12.evenhand.v1.Knots\"=\n\x08\x41gnostic\x12\x0f\n\x07mixture\x18\x01 \x03(\x01\x12\r\n\x05share\x18\x02 \x01(\x01\x12\x11\n\ttolerance\x18\x03 \x01(\x01\"=\n\x0cKernelTotals\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\x12\r\n\x05gains\x18\x02 \x03(\x01\x12\r\n\x05share\x18\x03 \x01(\x01\"\x95\x01\n\x07\x46\x61irFed\x12\x0c\n\x04\x62\x65ta\x18\x01 \x01(\x01\x12*\n\x07history\x18\x02 \x03(\x0b\x32\x19.evenhand.v1.FairFed.Past\x1aP\n\x04Past\x12\x30\n\x05model\x18\x01 \x01(\x0b\x32!.evenhand.v1.LocalDeviation.Model\x12\x16\n\x0emean_deviation\x18\x02 \x01(\x01\"|\n\x0eLocalDeviation\x12\x31\n\x06models\x18\x01 \x03(\x0b\x32!.evenhand.v1.LocalDeviation.Model\x1a\x37\n\x05Model\x12\x0f\n\x07weights\x18\x01 \x01(\x0c\x12\x0b\n\x03gap\x18\x02 \x01(\x01\x12\x10\n\x08\x61\x63\x63uracy\x18\x03 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,35 +34,35 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'evenhand_proto.v1.questions
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SITEQUESTION']._serialized_start=120
-  _globals['_SITEQUESTION']._serialized_end=1091
-  _globals['_HISTOGRAMS']._serialized_start=1093
-  _globals['_HISTOGRAMS']._serialized_end=1140
-  _globals['_CENSUS']._serialized_start=1142
-  _globals['_CENSUS']._serialized_end=1150
-  _globals['_CONFORMITY']._serialized_start=1152
-  _globals['_CONFORMITY']._serialized_end=1196
-  _globals['_TRAIN']._serialized_start=1199
-  _globals['_TRAIN']._serialized_end=1346
-  _globals['_CANDIDATE']._serialized_start=1349
-  _globals['_CANDIDATE']._serialized_end=1530
-  _globals['_COPIES']._serialized_start=1532
-  _globals['_COPIES']._serialized_end=1557
-  _globals['_AUDITMODEL']._serialized_start=1559
-  _globals['_AUDITMODEL']._serialized_end=1588
-  _globals['_DELIVER']._serialized_start=1590
-  _globals['_DELIVER']._serialized_end=1631
-  _globals['_NOISY']._serialized_start=1634
-  _globals['_NOISY']._serialized_end=1767
-  _globals['_AGNOSTIC']._serialized_start=1769
-  _globals['_AGNOSTIC']._serialized_end=1830
-  _globals['_KERNELTOTALS']._serialized_start=1832
-  _globals['_KERNELTOTALS']._serialized_end=1893
-  _globals['_FAIRFED']._serialized_start=1896
-  _globals['_FAIRFED']._serialized_end=2045
-  _globals['_FAIRFED_PAST']._serialized_start=1965
-  _globals['_FAIRFED_PAST']._serialized_end=2045
-  _globals['_LOCALDEVIATION']._serialized_start=2047
-  _globals['_LOCALDEVIATION']._serialized_end=2171
-  _globals['_LOCALDEVIATION_MODEL']._serialized_start=2116
-  _globals['_LOCALDEVIATION_MODEL']._serialized_end=2171
+  _globals['_SITEQUESTION']._serialized_end=1129
+  _globals['_HISTOGRAMS']._serialized_start=1131
+  _globals['_HISTOGRAMS']._serialized_end=1178
+  _globals['_CENSUS']._serialized_start=1180
+  _globals['_CENSUS']._serialized_end=1188
+  _globals['_CONFORMITY']._serialized_start=1190
+  _globals['_CONFORMITY']._serialized_end=1234
+  _globals['_TRAIN']._serialized_start=1237
+  _globals['_TRAIN']._serialized_end=1384
+  _globals['_CANDIDATE']._serialized_start=1387
+  _globals['_CANDIDATE']._serialized_end=1568
+  _globals['_COPIES']._serialized_start=1570
+  _globals['_COPIES']._serialized_end=1595
+  _globals['_AUDITMODEL']._serialized_start=1597
+  _globals['_AUDITMODEL']._serialized_end=1626
+  _globals['_DELIVER']._serialized_start=1628
+  _globals['_DELIVER']._serialized_end=1669
+  _globals['_NOISY']._serialized_start=1672
+  _globals['_NOISY']._serialized_end=1805
+  _globals['_AGNOSTIC']._serialized_start=1807
+  _globals['_AGNOSTIC']._serialized_end=1868
+  _globals['_KERNELTOTALS']._serialized_start=1870
+  _globals['_KERNELTOTALS']._serialized_end=1931
+  _globals['_FAIRFED']._serialized_start=1934
+  _globals['_FAIRFED']._serialized_end=2083
+  _globals['_FAIRFED_PAST']._serialized_start=2003
+  _globals['_FAIRFED_PAST']._serialized_end=2083
+  _globals['_LOCALDEVIATION']._serialized_start=2085
+  _globals['_LOCALDEVIATION']._serialized_end=2209
+  _globals['_LOCALDEVIATION_MODEL']._serialized_start=2154
+  _globals['_LOCALDEVIATION_MODEL']._serialized_end=2209
 # @@protoc_insertion_point(module_scope)

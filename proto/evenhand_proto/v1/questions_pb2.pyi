@@ -42,6 +42,7 @@ class SiteQuestion(_message.Message):
     CONFORMITY_FIELD_NUMBER: _builtins.int
     SCORES_FIELD_NUMBER: _builtins.int
     EXPLAIN_FIELD_NUMBER: _builtins.int
+    STEER_FIELD_NUMBER: _builtins.int
     NOISY_CENSUS_FIELD_NUMBER: _builtins.int
     NOISY_HISTOGRAMS_FIELD_NUMBER: _builtins.int
     NOISY_USAGE_FIELD_NUMBER: _builtins.int
@@ -79,6 +80,8 @@ class SiteQuestion(_message.Message):
     @_builtins.property
     def explain(self) -> Global___Copies: ...
     @_builtins.property
+    def steer(self) -> Global___Copies: ...
+    @_builtins.property
     def noisy_census(self) -> Global___Noisy: ...
     @_builtins.property
     def noisy_histograms(self) -> Global___Noisy: ...
@@ -111,6 +114,7 @@ class SiteQuestion(_message.Message):
         conformity: Global___Conformity | None = ...,
         scores: Global___Copies | None = ...,
         explain: Global___Copies | None = ...,
+        steer: Global___Copies | None = ...,
         noisy_census: Global___Noisy | None = ...,
         noisy_histograms: Global___Noisy | None = ...,
         noisy_usage: Global___Noisy | None = ...,
@@ -120,11 +124,11 @@ class SiteQuestion(_message.Message):
         noisy_scores: Global___Noisy | None = ...,
         noisy_effects: Global___Noisy | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "explain", b"explain", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "noisy_census", b"noisy_census", "noisy_decisions", b"noisy_decisions", "noisy_effects", b"noisy_effects", "noisy_gradient", b"noisy_gradient", "noisy_gram", b"noisy_gram", "noisy_histograms", b"noisy_histograms", "noisy_scores", b"noisy_scores", "noisy_usage", b"noisy_usage", "report", b"report", "scores", b"scores", "train", b"train"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "explain", b"explain", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "noisy_census", b"noisy_census", "noisy_decisions", b"noisy_decisions", "noisy_effects", b"noisy_effects", "noisy_gradient", b"noisy_gradient", "noisy_gram", b"noisy_gram", "noisy_histograms", b"noisy_histograms", "noisy_scores", b"noisy_scores", "noisy_usage", b"noisy_usage", "report", b"report", "scores", b"scores", "steer", b"steer", "train", b"train"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "explain", b"explain", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "noisy_census", b"noisy_census", "noisy_decisions", b"noisy_decisions", "noisy_effects", b"noisy_effects", "noisy_gradient", b"noisy_gradient", "noisy_gram", b"noisy_gram", "noisy_histograms", b"noisy_histograms", "noisy_scores", b"noisy_scores", "noisy_usage", b"noisy_usage", "report", b"report", "scores", b"scores", "train", b"train"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "census", b"census", "conformity", b"conformity", "deliver", b"deliver", "explain", b"explain", "histograms", b"histograms", "job", b"job", "kernel_totals", b"kernel_totals", "kind", b"kind", "knots", b"knots", "local_deviation", b"local_deviation", "measure", b"measure", "noisy_census", b"noisy_census", "noisy_decisions", b"noisy_decisions", "noisy_effects", b"noisy_effects", "noisy_gradient", b"noisy_gradient", "noisy_gram", b"noisy_gram", "noisy_histograms", b"noisy_histograms", "noisy_scores", b"noisy_scores", "noisy_usage", b"noisy_usage", "report", b"report", "scores", b"scores", "steer", b"steer", "train", b"train"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["histograms", "census", "train", "measure", "report", "audit", "deliver", "kernel_totals", "local_deviation", "conformity", "scores", "explain", "noisy_census", "noisy_histograms", "noisy_usage", "noisy_gram", "noisy_gradient", "noisy_decisions", "noisy_scores", "noisy_effects"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["histograms", "census", "train", "measure", "report", "audit", "deliver", "kernel_totals", "local_deviation", "conformity", "scores", "explain", "steer", "noisy_census", "noisy_histograms", "noisy_usage", "noisy_gram", "noisy_gradient", "noisy_decisions", "noisy_scores", "noisy_effects"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

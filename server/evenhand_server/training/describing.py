@@ -41,15 +41,15 @@ def model_of(setup: Setup, measured: Measured) -> Model:
 def described(setup: Setup, models: list[Measured], front: list[Measured]) -> dict[Measured, KeptModel]:
     """Ask the sites about each model, and return what the result may say of it."""
     job, population, copies = setup.job, setup.population, [it.finished for it in models]
-    reported, histograms = ask_about(setup, Report, copies), ask_about(setup, Scores, copies)
+    reported = ask_about(setup, Report, copies)
+    histograms = ask_about(setup, Scores, copies).counts if job.time else reported.histogram
     explained = ask_about(setup, Explain, copies) if job.family == "scorecard" else None
     recurrence = population.later_recurrence if job.time else population.training_recurrence
     kept = {}
     for line, measured in enumerate(models):
         held = shared_figures(job, reported.tally.of_model(line), recurrence.overlap)
         effects = explained.of_model(line) if explained else None
-        scoring = scoring_of(job, histograms.training[line].sum(0), GRID, effects)
-        histogram = (histograms.later if job.time else histograms.training)[line]
+        scoring = scoring_of(job, histograms[line].sum(0), GRID, effects)
         kept[measured] = KeptModel(
             id=model_of(setup, measured).id,
             on_front=measured in front,
@@ -61,7 +61,7 @@ def described(setup: Setup, models: list[Measured], front: list[Measured]) -> di
                 gap=_mean(reported.weighted_gap[line], reported.rows_with_gap[line]),
             ),
             sites_that_miss=reported.sites_that_miss[line],
-            scores=shared_score_figures(histogram, scoring.calibration, held),
+            scores=shared_score_figures(reported.histogram[line], scoring.calibration, held),
             scoring=scoring,
             gap_by_input=gap_by_input(job, population.training, effects, held) if effects else {},
         )

@@ -44,7 +44,10 @@ def fairtrade(setup: Setup, search: Search = qehvi) -> Outcome:
             )
             origins = [Origin("search", number, *it) for it in proposed]
             main, *tried = measure_models(
-                setup, trained, [Origin("constrained", number, prior_scale=prior_scale), *origins]
+                setup,
+                trained,
+                [Origin("constrained", number, prior_scale=prior_scale), *origins],
+                to_steer=number < ROUNDS,
             )
             outcome.rounds.append(main.trial)
             multipliers = multipliers.after(main.moments, main.moment_errors)

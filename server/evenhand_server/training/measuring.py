@@ -12,7 +12,7 @@ from evenhand_core.training.limit import Disparity, Limit, Verdict
 from evenhand_core.training.metrics import balanced_accuracy_interval
 from evenhand_core.training.problem import Problem
 from evenhand_core.training.questions.base import Answer, Question
-from evenhand_core.training.questions.measuring import Measure, Scores
+from evenhand_core.training.questions.measuring import Measure, Scores, Steer
 from evenhand_core.training.rates import Rates, Tally, rates_of
 from evenhand_core.training.result import Trial
 from evenhand_core.training.scores import GRID, Spread
@@ -103,17 +103,20 @@ def ask_about(
 
 def offsets_to_selection_rate(setup: Setup, copies: Sequence[Floats]) -> list[float]:
     """Return what to add to each model's logits so that it has the job's selection rate."""
-    histograms = ask_about(setup, Scores, list(setup.finished(np.stack(copies)))).training
+    histograms = ask_about(setup, Scores, list(setup.finished(np.stack(copies)))).counts
     return [Spread(it.sum((0, 1)), GRID).offset_for(setup.job) for it in histograms]
 
 
-def measure_models(setup: Setup, copies: Sequence[Floats], origins: Sequence[Origin]) -> list[Measured]:
+def measure_models(
+    setup: Setup, copies: Sequence[Floats], origins: Sequence[Origin], *, to_steer: bool = False
+) -> list[Measured]:
+    """Measure models in training. One that is only measured `to_steer` by must never be chosen."""
     landed = copies
     if setup.job.selection_rate:
         offsets = offsets_to_selection_rate(setup, copies)
         landed = [setup.family.with_offsets(it, [by])[0] for it, by in zip(copies, offsets, strict=True)]
     finished = list(setup.finished(np.stack(landed)))
-    answer, measured = ask_about(setup, Measure, finished), []
+    answer, measured = ask_about(setup, Steer if to_steer else Measure, finished), []
     for line, origin in enumerate(origins):
         tally, overlap = answer.tally.of_model(line), setup.population.training_recurrence.overlap
         rates, classes = rates_of(setup.job, tally, overlap)

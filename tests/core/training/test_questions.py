@@ -17,7 +17,7 @@ from lenders import applicants
 def asked():
     """One question of each kind, as the methods really ask them."""
     questions = {}
-    scorecard = {"family": "scorecard", "method": "fedavg"}
+    scorecard = {"family": "scorecard", "selection_rate": 0.5}
     for settings in (
         {"method": "fairfed"},
         {"method": "agnostic-fair"},

@@ -7,7 +7,7 @@ import shlex
 import pandas as pd
 import pytest
 
-from browser import LAPTOP, PHONE, opened, overflows
+from browser import LAPTOP, PHONE, accessibility_faults, opened, overflows
 from city import ward
 from deployment import evenhand
 from evenhand.planning import allocate, load_plan, plan
@@ -41,6 +41,7 @@ def test_both_pages_fit_and_keep_names_as_text(made, viewport):
         with opened(path, viewport) as page:
             text = page.inner_text("body")
             assert SCRIPT in text and expected in text and not overflows(page)
+            assert not accessibility_faults(page)
 
 
 def test_every_stop_of_the_slider_has_a_command_that_gives_its_table(made, tmp_path, monkeypatch):
@@ -65,6 +66,40 @@ def test_every_stop_of_the_slider_has_a_command_that_gives_its_table(made, tmp_p
             it.name: [f"${it.grant:,.0f}", "${:,.0f} to ${:,.0f}".format(*it.grant_interval)]
             for it in load_plan(words[-1]).result.communities
         }
+
+
+def test_the_slider_is_the_first_tab_stop_and_agrees_with_the_figures_after_back_and_without_scripts(made):
+    def shown(page):
+        return page.locator("[data-shown-for]:visible").get_attribute("data-shown-for")
+
+    with opened(made[1] / "report.html") as page:
+        first = shown(page)
+        page.keyboard.press("Tab")
+        page.keyboard.press("End")
+        assert shown(page) == page.input_value("input") == page.get_attribute("input", "max") != first
+        assert "per resident" in page.get_attribute("input", "aria-valuetext")
+        page.go_back()
+        assert shown(page) == page.input_value("input") == first
+        lines = page.locator("figure", has=page.locator(".line-label")).locator("polyline")
+        styles = lines.evaluate_all("all => all.map(it => getComputedStyle(it).stroke)")
+        assert len(set(styles)) == len(styles) == page.locator(".line-label").count() > 2
+    with opened(made[1] / "report.html", java_script_enabled=False) as page:
+        assert not page.locator("input").is_visible()
+        page.locator("noscript a").nth(2).click()
+        assert shown(page) == "2"
+
+
+def test_a_right_to_left_name_leaves_the_dollar_sign_before_its_amount(tmp_path):
+    name = "\u062d\u064a \u0627\u0644\u0645\u064a\u0646\u0627\u0621"
+    table = pd.DataFrame({"community": [name, "b"], "population": 9, "need": [1200, 900]})
+    allocate(table, budget=2100, out=tmp_path / "plan")
+    with opened(tmp_path / "plan/report.html") as page:
+        sign, digit = page.locator("b", has_text=name).evaluate("""(part) => [0, 1].map((step) => {
+            const text = part.lastChild, at = text.data.indexOf("$") + step, range = new Range();
+            range.setStart(text, at), range.setEnd(text, at + 1);
+            return range.getBoundingClientRect().x;
+        })""")
+    assert sign < digit
 
 
 def test_the_sliders_table_lists_every_community(tmp_path):

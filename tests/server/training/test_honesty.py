@@ -8,8 +8,12 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from evenhand.training.classifier import Classifier
-from federated import run_of
+from evenhand_core.training.questions.training import Candidate
+from evenhand_server.training.averaging import Averaging
+from evenhand_server.training.measuring import Origin, measure_models
+from federated import run_of, setup_of
 from in_process import SEARCHES
+from lenders import applicants
 
 QUICK = SEARCHES["no search"]
 
@@ -99,3 +103,14 @@ def test_people_who_merely_look_alike_are_not_taken_for_copies():
     width = np.ptp(run.result.nearest.held.balanced_accuracy_interval)
     assert width == pytest.approx(2 * 1.96 * np.sqrt(0.7 * 0.3 / 9000), rel=0.15)
     assert not any("several sites" in note for note in run.result.notes)
+
+
+def test_a_large_site_steers_by_some_rows_of_each_cell_and_scales_them_up():
+    setup = setup_of(applicants(120_000), family="scorecard", max_gap=0.05)
+    [copies] = Averaging(setup).train([Candidate(setup.initial(), 0.04, setup.problem.plain_gains)])
+    exact, rough = (measure_models(setup, [copies], [Origin("", 1)], to_steer=it)[0] for it in (False, True))
+    np.testing.assert_allclose(rough.tally.table.sum(-1), exact.tally.table.sum(-1), atol=1e-3)
+    assert 0 < abs(rough.gap - exact.gap) < 0.01 and rough.utility == pytest.approx(exact.utility, abs=0.005)
+    assert rough.loss(setup.problem.plain_gains) == pytest.approx(
+        exact.loss(setup.problem.plain_gains), rel=0.02
+    )

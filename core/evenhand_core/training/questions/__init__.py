@@ -7,13 +7,21 @@ from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.questions.base import Question
 from evenhand_core.training.questions.baselines import KernelTotals, LocalDeviation
 from evenhand_core.training.questions.describing import Census, Conformity, Histograms
-from evenhand_core.training.questions.measuring import AuditModel, Deliver, Explain, Measure, Report, Scores
+from evenhand_core.training.questions.measuring import (
+    AuditModel,
+    Deliver,
+    Explain,
+    Measure,
+    Report,
+    Scores,
+    Steer,
+)
 from evenhand_core.training.questions.noisy import NOISY_KINDS
 from evenhand_core.training.questions.training import Train
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
 
 _KINDS: tuple[type[Question[Any]], ...] = (
-    *(Histograms, Census, Conformity, Train, Measure, Report, Scores, Explain),
+    *(Histograms, Census, Conformity, Train, Measure, Steer, Report, Scores, Explain),
     *(AuditModel, Deliver, KernelTotals, LocalDeviation),
     *NOISY_KINDS,
 )

@@ -32,8 +32,16 @@ class Measure(AboutCopies[Measurement]):
         return Measurement(tally, tally.table)
 
 
+class Steer(Measure):
+    """The same, which a large site estimates from some of its rows. That will do between rounds."""
+
+    kind = "steer"
+
+
 class Reported(NamedTuple):
     tally: Tally
+    histogram: Floats
+    """Of the logits, as for `Scores`."""
     weighted_accuracy: Floats
     """The site's own balanced accuracy times its rows, or zero where it has none. So too for the gap."""
     rows_with_accuracy: Ints
@@ -49,22 +57,22 @@ class Report(AboutCopies[Reported]):
 
     def zeros(self) -> Reported:
         sums, counts = np.zeros(len(self.copies)), np.zeros(len(self.copies), np.int64)
-        return Reported(Tally.zeros(self.job, len(sums)), sums, counts, sums, counts, counts)
+        histogram = np.zeros((len(sums), *histogram_shape(self.job)))
+        return Reported(Tally.zeros(self.job, len(sums)), histogram, sums, counts, sums, counts, counts)
 
 
 class Histogram(NamedTuple):
-    training: Floats
+    counts: Floats
     """Each model's, as `scores.histogram_shape` lays it out."""
-    later: Floats
 
 
 class Scores(AboutCopies[Histogram]):
-    """How each model's logits are spread, corrected as its decisions are."""
+    """How each model's logits are spread over the training rows, corrected as its decisions are."""
 
     kind = "scores"
 
     def zeros(self) -> Histogram:
-        return Histogram(*np.zeros((2, len(self.copies), *histogram_shape(self.job))))
+        return Histogram(np.zeros((len(self.copies), *histogram_shape(self.job))))
 
 
 class Explain(AboutCopies[Effects]):

@@ -1,0 +1,135 @@
+"""Encoded rows of one site, and how models do on them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from evenhand_client.site.tallying import Tallier
+from evenhand_core.training import Floats, Ints
+from evenhand_core.training.cells import census_of, census_shape
+from evenhand_core.training.effects import Effects, row_effects
+from evenhand_core.training.encoding import Encoding, Rows
+from evenhand_core.training.family import family_of
+from evenhand_core.training.halves import Scored
+from evenhand_core.training.job import TrainJob
+from evenhand_core.training.people import Keys
+from evenhand_core.training.questions.measuring import Measurement
+from evenhand_core.training.rates import Tally, strata
+from evenhand_core.training.scorecard import Scorecard
+
+_STEERING_ROWS = 24_000
+"""More would make a site's gap little surer between rounds, and each round slower."""
+BLOCK_ROWS = 1 << 16
+"""Work that needs many numbers for each row takes this many rows at a time."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some encoded rows."""
+
+    encoding: Encoding
+    rows: Rows
+    cells: Ints
+    """Each row's flat index into the census."""
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, which: slice | Ints) -> "Part":
+        return Part(self.encoding, self.rows[which], self.cells[which])
+
+    @property
+    def job(self) -> TrainJob:
+        return self.encoding.job
+
+    @property
+    def groups(self) -> Ints:
+        return np.unravel_index(self.cells, census_shape(self.job))[0]
+
+    @property
+    def labels(self) -> Ints:
+        return np.unravel_index(self.cells, census_shape(self.job))[1]
+
+    def census(self) -> Ints:
+        return census_of(self.job, self.cells)
+
+    def effects(self, weights: Floats) -> Effects:
+        """Sum what each input of one scorecard does to these rows."""
+        total, scorecard = Effects.zeros(self.job), Scorecard(self.encoding)
+        for start in range(0, len(self), BLOCK_ROWS):
+            block = self[start : start + BLOCK_ROWS]
+            found = row_effects(scorecard, weights, block.rows)
+            by_cell = one_hot(block.cells, math.prod(census_shape(self.job))).T @ found.decisions_made
+            total.decisions_made[:] += by_cell.reshape(total.decisions_made.shape)
+            total.wanted_points[:] += found.wanted_points.sum(0)
+            total.wanted_rows[...] += found.is_wanted.sum()
+        return total
+
+
+def one_hot(places: Ints, width: int) -> csr_array:
+    """Return a line for each row, with a 1 in its place."""
+    return csr_array((np.ones(len(places)), places, np.arange(len(places) + 1)), (len(places), width))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows on which models are measured."""
+
+    part: Part
+    keys: Keys
+    seen_by: Ints
+    """For each row, the copy that trained on its person, or `UNSEEN`."""
+
+    def __getitem__(self, which: slice | Ints) -> "Sample":
+        return Sample(self.part[which], self.keys[which], self.seen_by[which])
+
+    @cached_property
+    def _tallier(self) -> Tallier:
+        return Tallier(self.part.job, self.part.cells, self.keys)
+
+    def tally(self, copies: Floats) -> Tally:
+        """Estimate how each model would decide on new people like these."""
+        return self._tallier(self.scored(copies).estimates())
+
+    def measurement(self, copies: Floats) -> Measurement:
+        """Estimate that, and each model's loss on them."""
+        scored, losses = self.scored(copies), Tally.zeros(self.part.job, len(copies)).table
+        if_negative = scored.corrected(
+            lambda logits: np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+        )
+        if_positive = if_negative - scored.corrected(lambda logits: logits)
+        for target, by_model in enumerate((if_negative, if_positive)):
+            for table, by_row in zip(losses, by_model, strict=True):
+                table[..., target].flat = np.bincount(self.part.cells, by_row, table.size // 2)
+        return Measurement(self._tallier(scored.estimates()), losses)
+
+    def rough_measurement(self, copies: Floats) -> Measurement:
+        """Estimate the same from some rows of each large cell, scaled up to all of that cell's rows."""
+        if len(self.part) <= _STEERING_ROWS:
+            return self.measurement(copies)
+        (table, *squares), losses = self._thinned.measurement(copies)
+        whole, thinned, in_strata = self.part.census(), self._thinned.part.census(), strata(self.part.job)
+        by_cell = (whole / np.maximum(thinned, 1))[..., None]
+        by_stratum = in_strata @ whole.ravel() / np.maximum(in_strata @ thinned.ravel(), 1)
+        return Measurement(Tally(table * by_cell, *(it * by_stratum for it in squares)), losses * by_cell)
+
+    @cached_property
+    def _thinned(self) -> "Sample":
+        cells = self.part.cells
+        sizes = np.bincount(cells)
+        most = max(500, _STEERING_ROWS // int(np.count_nonzero(sizes)))
+        return self[np.flatnonzero(np.random.default_rng(0).random(len(cells)) * sizes[cells] < most)]
+
+    def tally_and_histograms(self, copies: Floats) -> tuple[Tally, Floats]:
+        scored = self.scored(copies)
+        return self._tallier(scored.estimates()), scored.histograms(self.part.job, self.part.cells)
+
+    def histograms(self, copies: Floats) -> Floats:
+        """Estimate how each model's logits would be spread over them."""
+        return self.scored(copies).histograms(self.part.job, self.part.cells)
+
+    def scored(self, copies: Floats) -> Scored:
+        return Scored.of(family_of(self.part.encoding), copies, self.part.rows, self.seen_by)
