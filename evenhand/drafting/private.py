@@ -85,14 +85,14 @@ def _person_weights(tables: Sequence[Table], person: str | None) -> list[Floats]
 
 def _held_in(column: Column, weights: Floats, *, lists_all: bool) -> Counter[str]:
     """Count a column's numbers, its dates and each of its other values."""
-    held, is_value = Counter[str](), column.categories()[0] >= 0
-    if not lists_all:
-        is_number = ~np.isnan(rowwise_numbers(column)[0])
-        rest = np.flatnonzero(~is_number)
-        dated = rest[~np.isnan(rowwise_dates(column.take(rest, column.positions[rest])))]
-        held.update({_NUMBER: int(weights[is_number].sum()), _DATE: int(weights[dated].sum())})
-        is_value[is_number], is_value[dated] = False, False
-    units = np.bincount(column.codes, weights * is_value, len(column.cells))
+    held = Counter[str]()
+    for what, read in (
+        () if lists_all else ((_NUMBER, lambda it: rowwise_numbers(it)[0]), (_DATE, rowwise_dates))
+    ):
+        rest = np.flatnonzero(np.isnan(read(column)))
+        held[what] = int(weights.sum() - weights[rest].sum())
+        column, weights = column.take(rest, column.positions[rest]), weights[rest]
+    units = np.bincount(column.codes, weights * (column.categories()[0] >= 0), len(column.cells))
     for code in np.flatnonzero(units):
         held[_VALUE + column.cells[code].as_py().strip()] += int(units[code])
     return held

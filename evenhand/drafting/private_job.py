@@ -14,9 +14,9 @@ from evenhand.drafting.job import job_for
 from evenhand.drafting.pooled import Pooled
 from evenhand.drafting.schema import EMPTY, NOTHING_COMMON
 from evenhand.training.jobfile import JobFile, describe_left_out
+from evenhand_client.site.private_records import require_readable_dates
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
-from evenhand_core.tables.rowwise.dates import unreadable_dates
 from evenhand_core.tables.text import loosely
 from evenhand_core.training.cells import NO_LABEL, labels_of
 from evenhand_core.training.enough import require_enough
@@ -62,12 +62,8 @@ def _require_nothing_to_settle(asked: JobFile, exact: TrainJob, tables: Sequence
             f"These columns should not be inputs: {describe_left_out(unfit)}. A private job cannot take that "
             f"from the rows, so add --ignore {shlex.quote(','.join(unfit))}, or --keep for one that you want."
         )
-    for column in exact.columns:
-        if column.kind == "date" and any(unreadable_dates(it.column(column.name)) for it in tables):
-            raise InputError(
-                f"A private job reads each date in {column.name!r} by itself, and some could have the day or "
-                "the month first. Add --day-first or --month-first."
-            )
+    for table in tables:
+        require_readable_dates(table, exact)
 
 
 def _unsettled(asked: JobFile, exact: TrainJob, tables: Sequence[Table]) -> Iterator[str]:

@@ -25,6 +25,7 @@ from evenhand_core.training.scorecard import Scorecard
 from evenhand_core.training.scores import bins_of
 
 _BLOCK_ROWS = 4096  # Their features stay in the processor's cache.
+_KEPT_VALUES = 2**26
 
 
 class Vectors(NamedTuple):
@@ -39,8 +40,12 @@ class Vectors(NamedTuple):
 
     def clipped_sum(self, weights: Floats, bound: float) -> Floats:
         """Sum them in units of `bound`, each cut to that length and then weighted."""
-        lengths = np.sqrt((self.left * self.left).sum(1) * (self.right * self.right).sum(1))
+        lengths = np.sqrt(_squared_lengths(self.left) * _squared_lengths(self.right))
         return np.asarray(self.right.T @ (self.left * (weights / np.maximum(lengths, bound))[:, None])).T
+
+
+def _squared_lengths(lines: Floats | csr_array) -> Floats:
+    return np.asarray(np.vecdot(lines, lines) if isinstance(lines, np.ndarray) else (lines * lines).sum(1))
 
 
 class PrivateAnswerer:
@@ -53,6 +58,8 @@ class PrivateAnswerer:
     def __init__(self, records: PrivateRecords, encoding: Encoding) -> None:
         self.records, self.encoding, self.job = records, encoding, encoding.job
         self.objections: list[str] = []
+        self._basis: Floats = np.zeros(0)
+        self._features_by_start: dict[int, Floats] = {}
 
     @cached_property
     def encoded(self) -> EncodedRecords:
@@ -108,14 +115,14 @@ class PrivateAnswerer:
 
     @_vectors.register
     def _gram(self, question: noisy.NoisyGram, block: slice) -> Vectors:
-        features = self._rows(block).matrix() @ question.basis
+        features = self._features(question, block)
         return Vectors(features, features)
 
     @_vectors.register
     def _gradient(self, question: noisy.NoisyGradient, block: slice) -> Vectors:
         gains = question.gains[:, self.records.cells[block]]
         slopes = sigmoid(self._logits(question, block)) * np.abs(gains) - np.maximum(gains, 0)
-        return Vectors(slopes.T, self._rows(block).matrix() @ question.basis)
+        return Vectors(slopes.T, self._features(question, block))
 
     @_vectors.register
     def _decisions(self, question: noisy.NoisyDecisions, block: slice) -> Vectors:
@@ -158,6 +165,17 @@ class PrivateAnswerer:
         if (first_later := self.records.first_later) > block.start:
             return self.encoded.training.part.rows[block]
         return self.encoded.later.part.rows[block.start - first_later : block.stop - first_later]
+
+    def _features(self, question: NoisyQuestion, block: slice) -> Floats:
+        """Return the rows under the question's basis. Every step has the same one, so the first are kept."""
+        if not np.array_equal(question.basis, self._basis):
+            self._basis, self._features_by_start = question.basis, {}
+        if block.start in self._features_by_start:
+            return self._features_by_start[block.start]
+        features: Floats = self._rows(block).matrix() @ question.basis
+        if block.stop * question.basis.shape[1] <= _KEPT_VALUES:
+            self._features_by_start[block.start] = features
+        return features
 
     def _logits(self, question: NoisyQuestion, block: slice) -> Floats:
         return Scorecard(self.encoding).logits(question.weights, self._rows(block))

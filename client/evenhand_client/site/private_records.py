@@ -1,5 +1,6 @@
 """A site's rows for a private job, read so that no row can change how another is read, or stop the job."""
 
+from datetime import datetime
 from functools import cache, partial
 
 import numpy as np
@@ -8,13 +9,13 @@ from evenhand_client.site.people import half_of, named_keys, unnamed_keys
 from evenhand_client.site.records import EncodedRecords, cells_of
 from evenhand_client.site.samples import Part
 from evenhand_core.tables import Table
-from evenhand_core.tables.rowwise.dates import rowwise_dates
+from evenhand_core.tables.rowwise.dates import require_rowwise_dates, rowwise_dates
 from evenhand_core.tables.rowwise.numbers import rowwise_numbers
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import BLANK, NO_LABEL, UNLISTED, bands_of, groups_from
 from evenhand_core.training.encoding import Encoding, category_slots, index_in
 from evenhand_core.training.holdout import later_by
-from evenhand_core.training.job import InputColumn, SensitiveColumn, TrainJob
+from evenhand_core.training.job import InputColumn, SensitiveColumn, TrainJob, moment_in
 
 
 class PrivateRecords:
@@ -66,3 +67,12 @@ class PrivateRecords:
 
 def _quantities(table: Table, name: str, are_dates: bool) -> Floats:
     return rowwise_dates(table.column(name)) if are_dates else rowwise_numbers(table.column(name))[0]
+
+
+def require_readable_dates(table: Table, job: TrainJob) -> None:
+    """Tell a table's holder, before a private job, of dates that it would take for missing."""
+    names = [it.name for it in job.columns if it.kind == "date"]
+    if job.time and job.holdout_after and isinstance(moment_in(job.holdout_after), datetime):
+        names.append(job.time)
+    for name in names:
+        require_rowwise_dates(table.column(name))

@@ -10,10 +10,10 @@ from evenhand_client.site.consent import FREE_SETTINGS, Consent, Consents, Reque
 from evenhand_client.site.exposure import FEW, Exposure, Finding
 from evenhand_client.site.own_file import SiteFile
 from evenhand_client.site.policy import SitePolicy
+from evenhand_client.site.private_records import require_readable_dates
 from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.service.kit import PEERS, POLICY, Kit
 from evenhand_core.tables import Table, fold
-from evenhand_core.tables.rowwise.dates import unreadable_dates
 from evenhand_core.training.absent import absent_inputs
 from evenhand_core.training.cells import NO_LABEL, labels_of
 from evenhand_core.training.encoding import index_in
@@ -49,12 +49,6 @@ def _private_job_warnings(table: Table, job: TrainJob, policy: SitePolicy) -> It
         )
     for fault in table.faults:
         yield f"{fault.rows:,} rows have {fault.problem}. {fault.outcome} {fault.remedy}"
-    for column in job.columns:
-        if column.kind == "date" and (unread := unreadable_dates(table.column(column.name))):
-            yield (
-                f"{unread:,} dates in {column.name!r} cannot be read one by one, and count as missing. "
-                f"Set day_first under [reading] in {POLICY}."
-            )
 
 
 class Review:
@@ -78,6 +72,7 @@ class Review:
         labelled = labels_of(table, job) != NO_LABEL
         self._exposure = Exposure(table, job, labelled if request.audit else None)
         if job.epsilon:  # Noise hides any one person, however narrow the job is.
+            require_readable_dates(table, job)
             table = policy.load_rowwise(data, job.needed, job.missing, kit.name)
             self._findings = list(map(Finding, _private_job_warnings(table, job, policy)))
             return

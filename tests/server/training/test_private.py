@@ -81,6 +81,8 @@ def test_what_the_ordinary_draft_would_decide_from_the_rows_is_left_to_the_user(
     frame = applicants(6000)
     with pytest.raises(InputError, match="--ignore title"):
         federation_of(frame.assign(title=frame["sex"].map({"Male": "Mr", "Female": "Ms"})), **PRIVATE)
+    with pytest.raises(InputError, match="--day-first or --month-first"):
+        federation_of(frame.assign(since=[f"{1 + it % 28}/03/2020" for it in range(6000)]), **PRIVATE)
     visits = frame[:2000].assign(patient_id=np.arange(2000)).loc[np.arange(6000) % 1998]
     with pytest.raises(InputError, match="Add --person patient_id"):
         federation_of(visits, **PRIVATE)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from evenhand_core.errors import InputError
 from evenhand_core.tables.column import Column
 from evenhand_core.tables.dates import DATE
 from evenhand_core.tables.quantities import read_cell
@@ -26,6 +27,10 @@ def rowwise_dates(column: Column) -> NDArray[np.float64]:
     return np.where(np.isin(days, markers), np.nan, days).take(column.codes)
 
 
-def unreadable_dates(column: Column) -> int:
-    """Count the rows whose date the ordinary reader can tell from other rows, and this one cannot."""
-    return int((np.isnan(rowwise_dates(column)) & ~np.isnan(column.dates())).sum())
+def require_rowwise_dates(column: Column) -> None:
+    """Refuse a column whose dates the ordinary reader can tell from other rows, and this one cannot."""
+    if (np.isnan(rowwise_dates(column)) & ~np.isnan(column.dates())).any():
+        raise InputError(
+            f"A private job reads each date in {column.name!r} of {column.dialect.file} by itself, and some "
+            "could have the day or the month first. Pass --day-first or --month-first."
+        )
