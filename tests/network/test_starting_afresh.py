@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from deployment import eventually
+from evenhand_client.site.ledger import SiteLedger
 from evenhand_core.errors import StoppedError
 from evenhand_proto.v1.operator_pb2 import JobStatus
 from lenders import applicants
@@ -29,7 +30,8 @@ def held(federation, kind):
 def replace_state(federation, name, backup=None):
     federation.kill(name)
     for path in federation.state(name).glob("*.sqlite*"):
-        path.unlink()
+        if not path.name.startswith("ledger"):  # Later tests need it.
+            path.unlink()
     if backup:
         shutil.copytree(backup, federation.state(name), dirs_exist_ok=True)
     federation.clear_faults()
@@ -62,6 +64,20 @@ def test_a_coordinator_whose_arithmetic_has_changed(federation):
     federation.clear_faults()
     federation.start("coordinator")
     assert_started_afresh(federation, job_id, "Another processor type")
+
+
+def test_a_private_job_asks_before_it_starts_afresh_and_pays_once_for_the_same_questions(federation):
+    private = {"family": "scorecard", "epsilon": 20}
+    for site in federation.sites:
+        federation.set_policy(site, private_jobs_need_consent=False, max_epsilon=100)
+    before = SiteLedger(federation.state("east")).spent
+    job_id = federation.held_job("noisy_decisions", **private)
+    replace_state(federation, "north")
+    with pytest.raises(StoppedError, match=r"cannot resume\. At north.* spends more of the sites' privacy"):
+        federation.remote.result(job_id)
+    assert federation.queue(**private) == job_id
+    federation.remote.result(job_id)
+    assert 19.9 < SiteLedger(federation.state("east")).spent - before <= 20
 
 
 def test_a_stopped_job_whose_files_were_replaced_trains_on_the_new_rows(federation):
