@@ -137,6 +137,14 @@ def distance(data: Path) -> None:
 def commands(data: Path) -> None:
     options, columns = DATA_SETS["Adult"].options, []
     api = "import evenhand, pandas, sys; "
+    scorecard = [
+        *EVENHAND,
+        "train",
+        *(f"sites/site-{it}.csv" for it in (1, 2, 3)),
+        *options,
+        "--family",
+        "scorecard",
+    ]
     works = {
         "`--help`": [*EVENHAND, "--help"],
         "`split`": [*EVENHAND, "split", "site-0.csv", "--sites", 3, "--out", "sites"],
@@ -156,6 +164,18 @@ def commands(data: Path) -> None:
             "audit",
             "run",
             *(f"sites/site-{it}.csv" for it in (1, 2, 3)),
+        ],
+        "`train` a scorecard": [*scorecard, "--out", "card"],
+        "`train` it with `--epsilon 10`": [*scorecard, "--epsilon", 10, "--out", "private"],
+        "`predict --reasons 4`": [
+            *EVENHAND,
+            "predict",
+            "card",
+            "site-0.csv",
+            "--reasons",
+            4,
+            "--out",
+            "why.csv",
         ],
         "`export`": [*EVENHAND, "export", "run", "--out", "model.onnx"],
         "`evenhand.train` on DataFrames": [

@@ -81,6 +81,9 @@ def test_the_readme_and_its_demo_run_from_a_wheel(tmp_path):
     assert "FedAvg" in printed
     result = json.loads((tmp_path / "work/demo/run/result.json").read_text())
     [chosen] = (model for model in result["models"] if model["id"] == result["chosen"])
-    assert chosen["search"]["gap"] <= 0.005
+    assert chosen["held"]["verdict"] == "met" and chosen["held"]["gap_interval"][1] <= 0.02
+    assert all(
+        line in printed for line in ("Chosen: ", "a gap of at most 2 points, is met", "goes to 2 of 8")
+    )
     assert chosen["held"]["balanced_accuracy"] > 0.76
     assert len((tmp_path / "work/demo/plan/allocation.csv").read_text().splitlines()) == 9

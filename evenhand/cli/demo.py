@@ -36,7 +36,7 @@ def demo(
     write_files(table, deal(table, sites=3), out / "sites")
     write_csv(test, [{column.name: column for column in adult_table(test=True).columns}])
     sites = sorted((out / "sites").iterdir())
-    options = {"label": "income", "positive": ">50K", "sensitive": "sex", "max_gap": 0.005}
+    options = {"label": "income", "positive": ">50K", "sensitive": "sex", "max_gap": 0.02}
     train(sites, out / "run", options=options, read=ReadOptions())
     say("\nUCI's own test file, which no site holds:")
     audit(out / "run", [test], groups={}, read=ReadOptions())

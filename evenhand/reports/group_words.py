@@ -39,7 +39,9 @@ def who_is_behind(figures: Figures, job: TrainJob) -> str:
         f"Counting only{among(job, it.rate).removeprefix(' among')}, it" if among(job, it.rate) else "It"
     )
     gap = f"“{it.behind}” is behind by {points(shown_gap(figures))}"
-    if len(job.groups) > 2:
+    if not shown_gap(figures):
+        gap = "no group is behind"
+    elif len(job.groups) > 2:
         gap += ", and no two groups are further apart"
     if it.ahead_gets is None:
         return f"{decides} decides “{job.wanted_name}” most often for “{it.ahead}”. {gap}."

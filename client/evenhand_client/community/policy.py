@@ -10,7 +10,7 @@ from evenhand_client.community.format1 import format_1_options
 from evenhand_core.errors import RefusedError
 from evenhand_core.planning.job import Question
 from evenhand_core.service.policy import DataPolicy
-from evenhand_core.tables import Table, fold
+from evenhand_core.tables import Table
 
 
 class CommunityPolicy(DataPolicy):
@@ -26,9 +26,7 @@ class CommunityPolicy(DataPolicy):
 
     def load_for(self, data: Path, question: Question) -> Table:
         """Read the file in the job's words, as `read_source` does for this question."""
-        own = {fold(theirs): header for header, theirs in self.columns.items()}
-        names = (*question.columns, *self.values, *self.columns.values())
-        expect = list(dict.fromkeys(own.get(fold(name), name) for name in names))
+        expect = self.headers_for(question.columns)
         return read_source(data, self.reading, question, expect).mapped(self.columns, self.values)
 
     def load_as_format_1(self, data: Path, question: Question) -> Table:

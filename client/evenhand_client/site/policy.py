@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from evenhand_core.errors import InputError, RefusedError
 from evenhand_core.service.policy import DataPolicy
-from evenhand_core.tables import Table, fold
+from evenhand_core.tables import Table
 from evenhand_core.tables.rowwise.reading import read_rowwise
 from evenhand_core.training.absent import with_absent_inputs, with_blank_columns
 from evenhand_core.training.job import TrainJob
@@ -65,9 +65,9 @@ class SitePolicy(DataPolicy):
 
     def load_rowwise(self, data: Path, names: Sequence[str], missing: Sequence[str], name: str) -> Table:
         """Read these columns in the job's words, so that no row has a say in how another is read."""
-        own = {fold(theirs): header for header, theirs in self.columns.items()}
-        wanted = dict.fromkeys(own.get(fold(it), it) for it in (*names, *self.values, *self.columns.values()))
-        table = read_rowwise(data, self.reading.also_missing(missing), expect=list(wanted), name=name)
+        table = read_rowwise(
+            data, self.reading.also_missing(missing), expect=self.headers_for(names), name=name
+        )
         return table.mapped(self.columns, self.values)
 
     def digest_of(self, data: Path) -> str:

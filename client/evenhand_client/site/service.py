@@ -2,9 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NoReturn, cast
@@ -12,9 +10,9 @@ from typing import NoReturn, cast
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
-from evenhand_client.site.alone import own_figures, trained_alone
 from evenhand_client.site.answers import Answers
 from evenhand_client.site.consent import Consents, Request
+from evenhand_client.site.delivery import Page, received_files
 from evenhand_client.site.ledger import Asker, SiteLedger
 from evenhand_client.site.memory import Memory
 from evenhand_client.site.own_file import SiteFile
@@ -32,17 +30,14 @@ from evenhand_core.service.sums import SumsLink, consent_command
 from evenhand_core.service.versions import require_protocol
 from evenhand_core.tables import Table
 from evenhand_core.training.encoding import Encoding, knots_from
-from evenhand_core.training.halves import shipped
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.model import Model, model_file
+from evenhand_core.training.model import Model
 from evenhand_core.training.questions.measuring import AuditModel, Deliver
 from evenhand_core.training.questions.noisy import NoisyQuestion
-from evenhand_core.training.result import RESULT, RunResult, SiteFigures
 from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
 from evenhand_proto.v1.sums_pb2 import Envelope, Step, StepId
 
-Page = Callable[[RunResult, SiteFigures], str]
 OBJECTIONS = "objections"
 _CONSENT_POLL_SECONDS = 0.5
 
@@ -235,23 +230,10 @@ class Site:
         folder = self._state / "results" / run
         if folder.exists():
             return
-        result, files = RunResult.model_validate_json(delivery.result), {RESULT: delivery.result}
-        if delivery.copies is not None:
-            model = Model(delivery.encoding, shipped(delivery.copies))
-            held, auc = own_figures(answers.encoded.reported, delivery.copies)
-            own = SiteFigures(
-                site=self._kit.name,
-                run=run,
-                received=date.today(),
-                model=model.id,
-                held=held,
-                auc=auc,
-                alone=trained_alone(answers.encoded, delivery.copies),
-                epsilon_spent=self._ledger.spent if answers.job.epsilon else None,
-            )
-            files[model_file(model.id)] = model.serialised()
-            files["site.json"] = own.model_dump_json(indent=1).encode()
-            files["site.html"] = self._page(result, own).encode()
+        spent = self._ledger.spent if answers.job.epsilon else None
+        files = received_files(
+            delivery, answers, self._page, site=self._kit.name, run=run, epsilon_spent=spent
+        )
         with staged(folder) as draft:
             for name, content in files.items():
                 write_file(draft / name, content)

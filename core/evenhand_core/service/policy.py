@@ -40,6 +40,12 @@ class DataPolicy(Document):
         if barred := [name for name in needed if fold(name) not in allowed]:
             raise RefusedError(f"The allowed_columns in its policy.toml do not include {', '.join(barred)}.")
 
+    def headers_for(self, names: Sequence[str]) -> list[str]:
+        """Return the file's own headers for these columns, and for all that this policy maps."""
+        own = {fold(theirs): header for header, theirs in self.columns.items()}
+        wanted = (*names, *self.values, *self.columns.values())
+        return list(dict.fromkeys(own.get(fold(name), name) for name in wanted))
+
     def load(
         self, data: Path, needed: Sequence[str], missing: Sequence[str] = (), name: str | None = None
     ) -> Table:

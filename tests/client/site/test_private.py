@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 from scipy.stats import norm
 
 from evenhand_client.site.answers import Answers
+from evenhand_client.site.delivery import received_files
 from evenhand_client.site.ledger import Asker, SiteLedger
 from evenhand_client.site.policy import SitePolicy
 from evenhand_client.site.private_answers import PrivateAnswerer
@@ -22,6 +23,9 @@ from evenhand_core.training.job import TrainJob
 from evenhand_core.training.questions import noisy, read_question
 from evenhand_core.training.questions.describing import Census, Histograms
 from evenhand_core.training.questions.measuring import AuditModel
+from evenhand_server.training.run import train
+from federated import federation_of
+from lenders import applicants
 
 JOB = TrainJob(
     label="repaid",
@@ -185,3 +189,16 @@ def test_a_replay_spends_nothing_and_a_new_run_stops_at_the_cap(tmp_path, answer
     assert ledger.spent <= 1
     ask(ledger, answers, 0.1, 2, run="third", cap=2)
     assert 1.2 < ledger.spent < 1.4
+
+
+def test_a_private_job_never_learns_whether_the_sites_own_page_could_be_made():
+    federation, job = federation_of(
+        applicants(600), family="scorecard", method="fedavg", max_gap=None, epsilon=30
+    )
+    asked, ask = [], federation.ask
+    federation.ask = lambda question: (asked.append(question), ask(question))[1]
+    train(federation, job)
+    files = received_files(
+        asked[-1], federation.sites[0], lambda *_: 1 / 0, site="a", run="r", epsilon_spent=30
+    )
+    assert len(files) == 2 and "site.html" not in files
