@@ -78,7 +78,7 @@ def compared(work: str, pairs, form: str) -> list[str]:
     """A table's row from (ours, theirs) pairs: both medians, then the ratio's median and range."""
     ours, theirs = zip(*pairs, strict=True)
     ratios = [peer / own for own, peer in pairs]
-    ratio = "{:,.1f}" if median(ratios) < 20 else "{:,.0f}"
+    ratio = "{:.2f}" if median(ratios) < 1 else "{:,.1f}" if median(ratios) < 20 else "{:,.0f}"
     spread = f"{ratio} ({ratio} to {ratio})".format(median(ratios), min(ratios), max(ratios))
     return [work, form.format(median(ours)), form.format(median(theirs)), spread]
 

@@ -21,6 +21,7 @@ HERE = Path(__file__).resolve().parent
 PEERS = {
     "declearn": ["declearn[websockets,torch]==2.9.1", "torch==2.13.0"],
     "interpret": ["interpret-core", "pandas", "scikit-learn"],
+    "xgboost": ["xgboost-cpu", "pandas", "pyarrow", "scikit-learn"],
     "flower": ["flwr==1.42.*"],
     "ctgan": ["ctgan==0.12.*", "cvxpy", "torch==2.13.0"],
 }
@@ -68,6 +69,24 @@ def training(options):
     print_markdown(HEADERS, rows)
 
 
+def pooled(options):
+    """Compare with what a user would run if pooling were allowed. The peer has both cores."""
+    from scale import dealt
+
+    python, kdd, rows = python_of("xgboost", options), DATA_SETS["KDD"], []
+    for count in (299_285, 3_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            files, pairs = dealt(options.data, "KDD", count, 3, Path(folder)), []
+            for turn in range(options.repeats):
+                ours = timed([*EVENHAND, "train", *files, *kdd.options, "--out", f"run-{turn}"], cwd=folder)
+                script = [python, HERE / "peers/pooled_xgboost.py", kdd.label, kdd.positive, *files]
+                pairs.append((ours.seconds, timed(script, OMP_NUM_THREADS=str(os.cpu_count())).seconds))
+        rows.append(
+            compared(f"KDD, {count:,} rows, against one XGBoost fit on pooled files", pairs, "{:.1f} s")
+        )
+    print_markdown(HEADERS, rows)
+
+
 def rounds(options):
     ours = [sys.executable, HERE / "trivial_rounds.py", 3, 10_000, 50]
     theirs = [python_of("flower", options), HERE / "peers/flower_round.py"]
@@ -104,7 +123,7 @@ def planning(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (training, rounds, sums, scoring, planning)}
+    parts = {part.__name__: part for part in (training, pooled, rounds, sums, scoring, planning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda text: Path(text).resolve())
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

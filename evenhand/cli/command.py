@@ -13,6 +13,7 @@ _OF_READING = {"columns", "decimal", "day-first", "month-first", "encoding", "sh
 _OF_A_JOB = {
     *("advantaged", "category", "holdout-after", "ignore", "keep", "negative", "number", "person", "time"),
     *("epsilon", "max-weight", "missing"),
+    *("cost-ratio", "decreasing", "family", "increasing", "selection-rate", "sites-per-person"),
 }
 _OPTION_OR_COMMAND = re.compile(r"`evenhand [^`]*`|(?<![\w'\"-])--([a-z][a-z-]*[a-z])")
 

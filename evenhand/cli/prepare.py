@@ -89,7 +89,7 @@ def init(
     from evenhand_core.documents import read_toml
     from evenhand_core.files import require_free, write_file
     from evenhand_core.tables import read_table
-    from evenhand_core.training.job import DEFAULT_MAX_GAP
+    from evenhand_core.training.settings import DEFAULT_MAX_GAP
 
     require_free(out, is_file=True)
     if plan_options or attribute or by:
@@ -119,6 +119,8 @@ def init(
     if draft.left_out:
         say(f"Left out: {describe_left_out(draft.left_out)}.")
     say(f"Wrote {out} with {len(draft.columns)} columns. Review its categories before you share it.")
+    if "epsilon" in fields:
+        say("This draft itself is exact. The job's ε covers its training, and not the values that it lists.")
     if not complete:
         say("Fill in label, positive and sensitive at its top.")
 

@@ -6,10 +6,11 @@ from typing import Literal
 from evenhand.reports.group_words import shown_gap
 from evenhand.reports.wording import count, percent, points, shown_difference
 from evenhand_core.training.calibration import ScoreFigures
-from evenhand_core.training.job import DELTA, TrainJob
+from evenhand_core.training.job import TrainJob
 from evenhand_core.training.limit import Limit
 from evenhand_core.training.metrics import Figures
 from evenhand_core.training.result import KeptModel, OwnModel, RunResult
+from evenhand_core.training.settings import DELTA
 
 
 @dataclass(frozen=True)

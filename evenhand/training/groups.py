@@ -10,7 +10,8 @@ from evenhand_core.documents import Document
 from evenhand_core.errors import InputError, suggest
 from evenhand_core.options import Option, comma_separated
 from evenhand_core.tables.text import fold, loosely
-from evenhand_core.training.job import InputColumn, Texts
+from evenhand_core.training.job import InputColumn
+from evenhand_core.training.settings import Texts
 
 
 def _values_by_column(given: object) -> object:

@@ -11,7 +11,8 @@ from evenhand.training.groups import sensitive_columns
 from evenhand_core.errors import InputError, suggest
 from evenhand_core.options import Option, comma_separated
 from evenhand_core.tables.text import fold, loosely
-from evenhand_core.training.job import DEFAULT_MAX_GAP, InputColumn, Settings, Texts, TrainJob
+from evenhand_core.training.job import InputColumn, TrainJob
+from evenhand_core.training.settings import DEFAULT_MAX_GAP, Settings, Texts
 
 _HEAD = """\
 # An Evenhand training job. Every participant can read this file, so review the categories

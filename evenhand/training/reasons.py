@@ -37,7 +37,7 @@ def scorecard_of(model: Model, wanted: str) -> Scorecard:
     if not isinstance(model.family, Scorecard):
         raise InputError(
             f"Only a scorecard has {wanted}, and model {model.id} is {model.family.description}, in which a "
-            "column's effect depends on all the others. Train with --family scorecard."
+            "column's effect depends on all the others. `evenhand train --family scorecard` makes one."
         )
     return model.family
 

@@ -23,7 +23,7 @@ from evenhand_core.errors import InputError, suggest
 from evenhand_core.files import state_home, write_file
 from evenhand_core.tables import ReadOptions, Table
 from evenhand_core.tables.text import fold, loosely, table_name
-from evenhand_core.training.job import MAX_SITES
+from evenhand_core.training.settings import MAX_SITES
 from evenhand_proto.v1.operator_pb2 import Job
 
 _NO_CAP = 1e6

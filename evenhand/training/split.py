@@ -12,7 +12,7 @@ from evenhand_core.errors import InputError
 from evenhand_core.files import require_free, staged
 from evenhand_core.tables import Table, write_csv
 from evenhand_core.training import Ints
-from evenhand_core.training.job import MAX_SITES
+from evenhand_core.training.settings import MAX_SITES
 
 TEST = "test"
 

@@ -15,7 +15,8 @@ from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import BLANK, NO_LABEL, UNLISTED, bands_of, groups_from
 from evenhand_core.training.encoding import Encoding, category_slots, index_in
 from evenhand_core.training.holdout import later_by
-from evenhand_core.training.job import InputColumn, SensitiveColumn, TrainJob, moment_in
+from evenhand_core.training.job import InputColumn, SensitiveColumn, TrainJob
+from evenhand_core.training.settings import moment_in
 
 
 class PrivateRecords:

@@ -18,7 +18,8 @@ from evenhand_core.training.absent import absent_inputs
 from evenhand_core.training.cells import NO_LABEL, labels_of
 from evenhand_core.training.encoding import index_in
 from evenhand_core.training.enough import rows_needed
-from evenhand_core.training.job import DELTA, TrainJob
+from evenhand_core.training.job import TrainJob
+from evenhand_core.training.settings import DELTA
 
 _IN_SENTENCES = {"kind", "label", "positive", "negative", "sensitive", "columns", "sites", "person", "time"}
 

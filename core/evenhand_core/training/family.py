@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from evenhand_core.errors import InputError
 from evenhand_core.training import Floats, Ints, Mask
 from evenhand_core.training.encoding import Encoding, Rows
-from evenhand_core.training.job import FAMILIES
+from evenhand_core.training.settings import FAMILIES
 
 THRESHOLD = 0.0
 """Every family decides "positive" where its logit is above this."""
@@ -54,7 +54,7 @@ class Graph(Protocol):
 
 
 class Family(Protocol):
-    """Inherit from it, and list the class in `job.FAMILIES`."""
+    """Inherit from it, and list the class in `settings.FAMILIES`."""
 
     encoding: Encoding
     description: str

@@ -8,7 +8,7 @@ import numpy as np
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
 from evenhand_core.training import Floats, Mask
-from evenhand_core.training.job import Settings, moment_in
+from evenhand_core.training.settings import Settings, moment_in
 
 _DAY_SECONDS = 86_400
 

@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 
 from evenhand_core.training import Mask
-from evenhand_core.training.job import NotionName, TrainJob
+from evenhand_core.training.job import TrainJob
+from evenhand_core.training.settings import NotionName
 
 RateName = Literal["selection_rate", "true_positive_rate", "false_positive_rate", "matched_rate"]
 """A rate is named for the rows that it is taken over: all, the positives, the negatives, or by match."""

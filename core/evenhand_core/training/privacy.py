@@ -16,7 +16,8 @@ from opendp.metrics import l2_distance
 from opendp.mod import Measurement, enable_features
 
 from evenhand_core.training import Floats
-from evenhand_core.training.job import DELTA, TrainJob
+from evenhand_core.training.job import TrainJob
+from evenhand_core.training.settings import DELTA
 
 DRAFT_SHARE, DRAFT_DELTA = 0.1, DELTA / 10
 """What a private draft of the columns takes. That much of δ is set aside in every job."""

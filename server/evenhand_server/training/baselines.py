@@ -13,11 +13,11 @@ from scipy.optimize import linprog
 
 from evenhand_core.training.cells import UNLISTED
 from evenhand_core.training.family import to_bytes
-from evenhand_core.training.job import Method
 from evenhand_core.training.metrics import measure
 from evenhand_core.training.questions.baselines import KERNELS, KernelTotals, LocalDeviation
 from evenhand_core.training.questions.training import Candidate
 from evenhand_core.training.schedule import LEARNING_RATE, ROUNDS, decay
+from evenhand_core.training.settings import Method
 from evenhand_proto.v1 import questions_pb2 as pb
 from evenhand_server.training.averaging import Averaging
 from evenhand_server.training.census import Setup

@@ -13,7 +13,7 @@ from sklearn.metrics import balanced_accuracy_score
 from deployment import evenhand
 from lenders import OPTIONS, applicants, three_sites, write_sites
 
-REGISTER = "from evenhand_core.training.job import FAMILIES\nFAMILIES['linear'] = 'toy_family:Linear'\n"
+REGISTER = "from evenhand_core.training.settings import FAMILIES\nFAMILIES['linear'] = 'toy_family:Linear'\n"
 
 
 def test_a_toy_family_trains_predicts_and_exports_through_the_commands(tmp_path):
