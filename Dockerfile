@@ -36,14 +36,18 @@ USER 10001:10001
 
 FROM base
 # uv fetches torch's CPU build, where pip would fetch gigabytes of CUDA. An offline base image, which
-# sets PIP_NO_INDEX, brings its own wheels. No service can write bytecode, so it is compiled here.
+# sets PIP_NO_INDEX, brings its own wheels.
 RUN if [ -n "$PIP_NO_INDEX" ]; then \
         pip install --quiet --no-compile -r /opt/evenhand/requirements.txt; \
     else \
         pip install --quiet uv && \
         uv pip install --system --no-cache --torch-backend cpu -r /opt/evenhand/requirements.txt; \
-    fi && \
-    (python -m compileall -qq -j 0 -x '/tests?/' /usr/local/lib/python3.11/site-packages || true)
+    fi
 COPY . /opt/evenhand/
-RUN pip install --quiet --no-deps --no-build-isolation /opt/evenhand
+# As for sites, importing what the roles use compiles it. Torch imports more for its first optimiser.
+RUN pip install --quiet --no-deps --no-build-isolation /opt/evenhand && \
+    python -c "import evenhand.cli.app, evenhand.export, evenhand.planning.local, evenhand.training.local, \
+evenhand_client.community.service, evenhand_client.site.matching, evenhand_planner.service, \
+evenhand_server.coordinator, evenhand_server.trustee, pandas, pyarrow.parquet, rich.progress, xlsxwriter, torch; \
+torch.optim.SGD([torch.zeros(1)])"
 USER 10001:10001

@@ -16,6 +16,9 @@ def demo(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new folder. [default: evenhand-demo]")
     ] = None,
+    only_files: Annotated[
+        bool, typer.Option("--only-files", help="Write the sites' files, and run nothing.")
+    ] = False,
 ) -> None:
     """Train a fair model on UCI Adult across three sites, then plan grants for eight communities.
 
@@ -31,10 +34,13 @@ def demo(
     folders = (Path("evenhand-demo" if number == 1 else f"evenhand-demo-{number}") for number in count(1))
     out = out or next(folder for folder in folders if not folder.exists())
     require_free(out)
-    say("1. Train: predict high income in UCI Adult (Becker and Kohavi), as often for women as for men.\n")
     table, test = adult_table(), out / f"{TEST}.csv"
     write_files(table, deal(table, sites=3), out / "sites")
     write_csv(test, [{column.name: column for column in adult_table(test=True).columns}])
+    if only_files:
+        say(f"Wrote UCI Adult (Becker and Kohavi) to {out}, as three sites' files and {test.name}.")
+        return
+    say("1. Train: predict high income in UCI Adult (Becker and Kohavi), as often for women as for men.\n")
     sites = sorted((out / "sites").iterdir())
     options = {"label": "income", "positive": ">50K", "sensitive": "sex", "max_gap": 0.02}
     train(sites, out / "run", options=options, read=ReadOptions())

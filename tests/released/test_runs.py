@@ -34,7 +34,7 @@ def test_every_figure_and_model_is_kept(stored):
     then, run = json.loads((stored / "run/result.json").read_text()), load_run(stored / "run")
     assert_holds(run.result.model_dump(mode="json") | {"format": 1}, then)
     assert [run.model(it["id"]).id for it in then["models"]] == [it["id"] for it in then["models"]]
-    assert then["chosen"] in render_run(run.result)
+    assert then["chosen"] in render_run(run)
 
 
 def test_a_saved_copy_and_an_export_decide_alike(stored):

@@ -111,7 +111,7 @@ def test_nor_do_all_the_rows_of_one_person(tmp_path_factory, lines, seed):
 
 def test_the_bound_is_reached_so_no_noise_is_wasted(tmp_path):
     lengths = [np.linalg.norm(it) for it in sums(tmp_path, ["ann,yes,true,2019,5,2020-01-31,hill"], JOB, 1)]
-    assert lengths[0] == lengths[1] == pytest.approx(1) and min(lengths) > 0
+    assert lengths[:2] == pytest.approx([1, 1]) and min(lengths) > 0
 
 
 @pytest.fixture

@@ -124,12 +124,13 @@ def test_a_site_that_misses_is_told_and_the_result_says_only_how_many(tmp_path):
     frames["west"] = frames["west"][:1200].assign(
         income=lambda it: it["income"] * np.where(it["sex"] == "Male", 1.3, 0.8)
     )
-    _, result, chosen = train(tmp_path, frames, *OUTCOME, "--sensitive", "sex", "--max-gap", 0.05)
+    done, result, chosen = train(tmp_path, frames, *OUTCOME, "--sensitive", "sex", "--max-gap", 0.05)
     assert (chosen["held"]["verdict"], chosen["sites_that_miss"]) == ("met", 1)
     [note] = result["notes"]
     assert note.startswith("At 1 of the 3 sites") and "west" not in note
-    pages = {it.stem: it.read_text() for it in (state_home() / "site-pages" / chosen["id"]).iterdir()}
-    assert [name for name, page in pages.items() if "own gap misses the limit" in page] == ["west"]
+    [folder] = (it for it in (state_home() / "site-pages").iterdir() if str(it) in done.stdout)
+    pages = {it.stem: it.read_text() for it in folder.iterdir()}
+    assert [name for name, page in pages.items() if "the model misses the fairness limit" in page] == ["west"]
 
 
 def test_too_few_rows_aim_at_zero_and_about_as_many_as_they_ask_for_confirm_the_limit():
