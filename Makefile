@@ -3,7 +3,7 @@ BIN := .venv/bin
 PROTOC = PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -Ievenhand_proto/v1=proto/v1 proto/v1/*.proto \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1)
 
-.PHONY: demo test tests lint proto
+.PHONY: demo slow-tests test tests lint proto
 
 demo: .venv/installed
 	$(BIN)/evenhand demo
@@ -13,6 +13,9 @@ test: lint tests
 # Three workers suit two cores, since the network's tests mostly wait. tests/conftest.py orders the files.
 tests: .venv/installed-dev
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder --durations 20
+
+slow-tests: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

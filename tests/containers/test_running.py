@@ -108,6 +108,7 @@ def test_the_site_image_has_what_a_site_loads_only_at_times_and_runs_no_other_ro
         engine.containers.run(SITE_IMAGE, "trustee --kit /own/kit --state /state", **place)
 
 
+@pytest.mark.slow
 def test_a_second_up_gives_the_same_results_despite_a_disconnection_and_a_kill(demo, engine, tmp_path):
     demo("up", "--no-build", "--detach")
     containers, network = demo.containers(engine), engine.networks.get(f"{demo.name}_default")
@@ -136,6 +137,7 @@ def test_a_second_up_gives_the_same_results_despite_a_disconnection_and_a_kill(d
         assert [(it["reused"], it["epsilon_spent"]) for it in released] == [(False, 1), (True, 1)]
 
 
+@pytest.mark.slow
 def test_the_demo_fails_if_a_job_does(demo, engine):
     forbid = "echo 'allowed_columns = []' > /own/kit/policy.toml"
     volumes = [f"{demo.name}_community-3:/own"]
@@ -143,6 +145,7 @@ def test_the_demo_fails_if_a_job_does(demo, engine):
     assert "community-3 declines" in demo("up", "--exit-code-from", "demo", expect=4)
 
 
+@pytest.mark.slow
 def test_organisations_in_separate_projects_join_with_only_their_kits(engine, tmp_path):
     """Each project has a network of its own, and reaches the hubs through the host's published ports."""
     Project(ROOT / "docker-compose.yml")("build")

@@ -59,6 +59,7 @@ def wide_job(federation):
     return with_columns(job, codes, *({"name": name, "kind": "number"} for name in extra[1:]))
 
 
+@pytest.mark.slow
 def test_a_vector_past_4_mib_is_sent_and_counted_once_however_often_it_is_cut(federation):
     job, proxy = wide_job(federation), federation.proxies["north"]
     federation.consent(job)
@@ -80,6 +81,7 @@ def test_a_vector_past_4_mib_is_sent_and_counted_once_however_often_it_is_cut(fe
     assert largest["values"] > 600_000 and largest["bytes"] > 4 << 20
 
 
+@pytest.mark.slow
 def test_megabytes_pass_both_ways_at_one_megabit_without_a_new_connection(federation):
     extra = [f"x{number}" for number in range(480)]
     for seed, site in enumerate(federation.sites):

@@ -80,6 +80,7 @@ def test_a_killed_run_resumes_to_the_same_model(command):
     assert resumed == whole
 
 
+@pytest.mark.slow
 def test_a_run_with_other_settings_removes_the_workspaces_that_it_replaces(command):
     process = command.start_until_mid_run("run")
     process.kill()
@@ -125,6 +126,7 @@ def test_bad_input_leaves_no_process(command):
     assert command.processes() == []
 
 
+@pytest.mark.slow
 def test_a_python_run_without_a_folder_resumes_in_another_process_and_leaves_no_key(command):
     script = f"""
 import os, sys, evenhand

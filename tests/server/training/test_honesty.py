@@ -55,6 +55,7 @@ def compared(runs):
     return np.array(errors), np.array(covered)
 
 
+@pytest.mark.slow
 def test_the_estimate_is_unbiased_and_its_intervals_cover_where_the_training_rows_flatter():
     samples = [population(3000, seed) for seed in range(24)]
     runs = [run_of(it, using=QUICK, seed=seed) for seed, it in enumerate(samples)]
