@@ -134,7 +134,7 @@ def standard_split(options, name, seed):
 
 def speed(options):
     pairs, adult = [], DATA_SETS["Adult"]
-    for seed in range(3):
+    for seed in range(options.repeats):
         with as_files(standard_split(options, "Adult", seed)) as files:
             command = ["train", *files[1:], *adult.options, "--family", "scorecard", "--out", "run"]
             ours = timed([*EVENHAND, *command], cwd=files[0].parent)
@@ -186,6 +186,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--peers", type=Path, default=HERE.parent / ".venv-peers", help="where to install the peer"
     )
+    parser.add_argument("--repeats", type=int, default=3, help="of the timed part")
     arguments = parser.parse_args()
     for part in arguments.only:
         PARTS[part](arguments)

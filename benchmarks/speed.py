@@ -74,7 +74,7 @@ def pooled(options):
     from scale import dealt
 
     python, kdd, rows = python_of("xgboost", options), DATA_SETS["KDD"], []
-    for count in (299_285, 3_000_000):
+    for count in options.rows:
         with tempfile.TemporaryDirectory() as folder:
             files, pairs = dealt(options.data, "KDD", count, 3, Path(folder)), []
             for turn in range(options.repeats):
@@ -127,6 +127,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda text: Path(text).resolve())
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument(
+        "--rows", nargs="+", type=int, default=[299_285, 3_000_000], help="of the part pooled"
+    )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument(
         "--peers", type=Path, default=HERE.parent / ".venv-peers", help="where to install them"
