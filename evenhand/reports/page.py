@@ -13,7 +13,7 @@ _RIGHT_TO_LEFT = re.compile(f"{_LETTER}(?:[\\s\u200c\u200d'-]*{_LETTER})*")
 
 
 def render(template: str, **context: object) -> str:
-    """Templates may use the filters count, counted, decimal, percent, points and dollars."""
+    """Templates may use the filters that `_environment` lists."""
     return _environment().get_template(template).render(context)
 
 
@@ -52,6 +52,7 @@ def _environment() -> Environment:
         wording.percent,
         wording.points,
         wording.dollars,
+        wording.times_as_likely,
     )
     environment.filters.update({form.__name__: form for form in filters})
     return environment

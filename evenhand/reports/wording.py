@@ -44,6 +44,11 @@ def dollars(value: float | None, digits: int = 0) -> str:
     return _shown(value, lambda size: f"${size:,.{digits}f}")
 
 
+def times_as_likely(epsilon: float) -> str:
+    """Write e to the power ε: the most by which one person can multiply the chance of any outcome."""
+    return f"{math.exp(min(epsilon, 700)):.3g}"
+
+
 def short(value: float | None) -> str:
     """For an axis: 0.25, 40, 12k, 1.5M."""
 

@@ -93,19 +93,15 @@ def _listed(name: str, job: TrainJob, groups: OtherGroups, tables: Sequence[Tabl
     known = {loosely(it.name): it.categories for it in job.columns}
     known |= {loosely(it.name): it.values for it in job.sensitive if not it.cuts}
     given = {loosely(column): values for column, values in groups.values.items()}
-    values = given.get(loosely(name)) or (
-        categories_of(Pooled(name, tables), None) if tables else known.get(loosely(name))
-    )
-    if not (values or tables):
-        raise InputError(f"The job lists no values of {name!r}. Name its groups, as in --values {name}=A,B.")
-    if (
-        tables
-        and not given
-        and Pooled(name, tables).kinds == {"number"}
-        and Pooled(name, tables).most_cells > MAX_GROUPS
-    ):
+    values, pooled = given.get(loosely(name)), Pooled(name, tables)
+    if not tables:
+        if not (values := values or known.get(loosely(name))):
+            raise InputError(
+                f"The job lists no values of {name!r}. Name its groups, as in --values {name}=A,B."
+            )
+    elif not given and pooled.kinds == {"number"} and pooled.most_cells > MAX_GROUPS:
         raise InputError(f"{name!r} has over {MAX_GROUPS} values. Cut a number into groups with --band.")
-    return InputColumn(name=name, kind="category", categories=values or ())
+    return InputColumn(name=name, kind="category", categories=values or categories_of(pooled, None))
 
 
 def _with_settings(model: Model, **settings: object) -> Model:

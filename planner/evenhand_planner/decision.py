@@ -133,7 +133,9 @@ class Decision:
             "grant": self._grants.tolist(),
             "grant_by_rule": by_rule.tolist(),
             "grant_before_floors": self._without_parity(replace(bounds, floors=np.zeros(count))).tolist(),
-            "grant_by_need": self._without_parity(bounds).tolist(),
+            "grant_by_need": self._allocator.grants_in_cents(
+                terms.budget, self._allocator.by_need(terms.budget)
+            ).tolist(),
             "by_factor": by_factor,
             "floor": bounds.floors_within(terms.budget).tolist(),
             "cap": _or_none(bounds.caps),

@@ -44,13 +44,18 @@ def find_knots(federation: Federation, job: TrainJob) -> tuple[tuple[float, ...]
     )
 
 
+def decimal_cuts(low: float, high: float, parts: int) -> list[float]:
+    """Return the numbers that cut a range into equal parts, in decimal arithmetic so that they are round."""
+    start, end = Decimal(str(low)), Decimal(str(high))
+    return [float(start + (end - start) * step / parts) for step in range(1, parts)]
+
+
 def _finer(edges: Floats, counts: Floats) -> Floats:
     """The occupied bins, the most crowded of them cut in ten."""
     crowded = [
         index for index in np.argsort(-counts[:-1], kind="stable")[:_SPLITS] if counts[index] >= CROWDED
     ]
-    bins = [(Decimal(str(edges[index])), Decimal(str(edges[index + 1]))) for index in crowded]
-    cuts = [float(low + (high - low) * tenth / 10) for low, high in bins for tenth in range(1, 10)]
+    cuts = [cut for index in crowded for cut in decimal_cuts(edges[index], edges[index + 1], 10)]
     occupied = np.flatnonzero(counts)
     return np.unique([0, *edges[occupied], *edges[np.minimum(occupied + 1, len(edges) - 1)], *cuts])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -42,11 +43,23 @@ class Measured:
     losses: Floats
     rates: Rates
     classes: Rates
-    disparity: Disparity
-    utility: float
-    limit: Limit
+    problem: Problem
     trial: Trial
     """Its figures as a result may show them."""
+
+    @cached_property
+    def disparity(self) -> Disparity:
+        disparity = Disparity.of(self.rates)
+        assert disparity, "Problem.check found two groups to compare"
+        return disparity
+
+    @cached_property
+    def utility(self) -> float:
+        return self.problem.utility(self.classes)
+
+    @property
+    def limit(self) -> Limit:
+        return Limit.of(self.problem.job)
 
     @property
     def gap(self) -> float:
@@ -120,8 +133,6 @@ def measure_models(
     for line, origin in enumerate(origins):
         tally, overlap = answer.tally.of_model(line), setup.population.training_recurrence.overlap
         rates, classes = rates_of(setup.job, tally, overlap)
-        disparity = Disparity.of(rates)
-        assert disparity, "Problem.check found two groups to compare"
         measured.append(
             Measured(
                 copies=copies[line],
@@ -131,9 +142,7 @@ def measure_models(
                 losses=answer.losses[line],
                 rates=rates,
                 classes=classes,
-                disparity=disparity,
-                utility=setup.problem.utility(classes),
-                limit=Limit.of(setup.job),
+                problem=setup.problem,
                 trial=trial_of(setup.problem, origin, *shared_rates(setup.job, tally, overlap)),
             )
         )

@@ -82,7 +82,7 @@ class Descent:
         setup, problem, features, offset = self.setup, self.setup.problem, self._features, free.offset
         self._at, self._velocity = free.coordinates, np.zeros_like(free.coordinates)
         step_parts, path = iter(_parts_by_step(ROUNDS * _STEPS_PER_ROUND, FAIR_PARTS)), []
-        multipliers = SteadyMultipliers()
+        multipliers, free_deviation = SteadyMultipliers(), features.deviation(free.coordinates)
         for number, part in enumerate(_parts_by_step(ROUNDS, STEERING_PARTS), 1):
             setup.federation.report(f"Round {number} of {ROUNDS}", 0.4 + 0.5 * number / ROUNDS)
             weights = self.weights(Place(self._at, offset))
@@ -90,7 +90,7 @@ class Descent:
             self.rounds.append(main.trial)
             gains = problem.gains(multipliers.after(main.moments, main.moment_errors))
             negatives = main.tally.table[..., 0].sum() / main.tally.table.sum()
-            narrowing = features.deviation(self._at) / features.deviation(free.coordinates)
+            narrowing = features.deviation(self._at) / free_deviation
             offset += narrowing * float(logits.quantiles(negatives))
             path += [Place(self._step(gains, next(step_parts)), offset) for _ in range(_STEPS_PER_ROUND)]
         return _late_mean(path)

@@ -50,8 +50,12 @@ class Features:
 
     def deviation(self, coordinates: Floats) -> float:
         """Return about how widely the logits at some coordinates are spread."""
-        mean = float(self.weights(coordinates)[-1])
-        squares, by_slot = self.variances @ coordinates**2, self.usage @ self.weights(coordinates)[:-1] ** 2
+        weights = self.weights(coordinates)
+        mean, squares, by_slot = (
+            float(weights[-1]),
+            self.variances @ coordinates**2,
+            self.usage @ weights[:-1] ** 2,
+        )
         people = self.usage.sum() / len(self.scorecard.encoding.spans)
         return math.sqrt(max(squares - mean**2, by_slot / people / 2))
 

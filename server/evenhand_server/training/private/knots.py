@@ -9,7 +9,7 @@ from evenhand_core.training import Floats
 from evenhand_core.training.encoding import Encoding, numeric_columns
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.questions.noisy import NoisyHistograms
-from evenhand_server.training.knots import quantiles
+from evenhand_server.training.knots import decimal_cuts, quantiles
 from evenhand_server.training.private.budget import Budget
 
 PASSES = (2.5, 3, 1.5, 0.5, 0.5)
@@ -28,8 +28,7 @@ class Bin(NamedTuple):
     def cuts(self) -> list[float]:
         """Return the round numbers inside it: a power of ten's multiples, and else its tenths."""
         low, high = Decimal(str(self.low)), Decimal(str(self.high))
-        steps = 9 if low * 10 == high or high * 10 == low else 10
-        return [float(low + (high - low) * step / steps) for step in range(1, steps)]
+        return decimal_cuts(self.low, self.high, 9 if low * 10 == high or high * 10 == low else 10)
 
 
 def noisy_knots(budget: Budget, job: TrainJob, people: float) -> tuple[tuple[float, ...], ...]:

@@ -12,7 +12,6 @@ from evenhand_core.training import Floats
 from evenhand_core.training.calibration import Agreement, Calibration, ScoreFigures, auc_interval, auc_of
 from evenhand_core.training.cells import UNMATCHED
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.limit import Disparity, Limit
 from evenhand_core.training.questions.noisy import NoisyDecisions, NoisyScores
 from evenhand_core.training.rates import Rates, Tally, rates_of, strata
 from evenhand_core.training.scores import Spread
@@ -57,8 +56,7 @@ def measure_noisily(
     for own, origin, (tally, rates, classes) in zip(
         weights, origins, noisy_rates(setup, weights, parts), strict=True
     ):
-        disparity, copies = Disparity.of(rates), np.stack([own, own])
-        assert disparity, "Problem.check found two groups to compare"
+        copies = np.stack([own, own])
         measured.append(
             Measured(
                 copies=copies,
@@ -68,9 +66,7 @@ def measure_noisily(
                 losses=np.zeros_like(tally.table),
                 rates=rates,
                 classes=classes,
-                disparity=disparity,
-                utility=setup.problem.utility(classes),
-                limit=Limit.of(setup.job),
+                problem=setup.problem,
                 trial=trial_of(setup.problem, origin, rates, classes),
             )
         )
