@@ -44,10 +44,10 @@ RUN if [ -n "$PIP_NO_INDEX" ]; then \
         uv pip install --system --no-cache --torch-backend cpu -r /opt/evenhand/requirements.txt; \
     fi
 COPY . /opt/evenhand/
-# As for sites, importing what the roles use compiles it. Torch imports more for its first optimiser.
+# As for sites, importing what the roles use compiles it. BoTorch brings in the last on first use.
 RUN pip install --quiet --no-deps --no-build-isolation /opt/evenhand && \
     python -c "import evenhand.cli.app, evenhand.export, evenhand.planning.local, evenhand.training.local, \
 evenhand_client.community.service, evenhand_client.site.matching, evenhand_planner.service, \
-evenhand_server.coordinator, evenhand_server.trustee, pandas, pyarrow.parquet, rich.progress, xlsxwriter, torch; \
-torch.optim.SGD([torch.zeros(1)])"
+evenhand_server.coordinator, evenhand_server.trustee, pandas, pyarrow.parquet, rich.progress, xlsxwriter, \
+torch.fx.experimental.symbolic_shapes"
 USER 10001:10001

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
+from threadpoolctl import threadpool_limits
 
 from evenhand.planning.synthetic import draw
 from evenhand_client.community.release import train_generator
@@ -86,9 +86,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--peer-repeats", type=int, default=1)
     options = parser.parse_args()
-    torch.set_num_threads(1)
+    threadpool_limits(1)
     sizes, beside, stages = four_sizes(options.data), [], []
-    ours(sizes[0])  # Torch's first optimizer imports much, and the peers' imports are not counted either.
+    ours(sizes[0])  # OpenDP imports more on first use, and the peers' imports are not counted either.
     for real in sizes:
         own = np.array([ours(real) for _ in range(options.repeats)])
         *before, error, seconds = own.mean(axis=0)

@@ -8,7 +8,7 @@ from pathlib import Path
 import cvxpy as cp
 import numpy as np
 import pandas as pd
-import torch
+from threadpoolctl import threadpool_limits
 
 from evenhand import allocate
 from evenhand_core.planning.job import Question
@@ -47,7 +47,7 @@ def front_seconds(size: int = 100_000) -> tuple[float, float]:
 
 
 def planning_rows(folder: Path, python: Path, repeats: int) -> list[list[str]]:
-    torch.set_num_threads(1)
+    threadpool_limits(1)
     communities = acs_communities(folder)
     three = dict(list(held_out(communities).items())[:3])
     walls, errors, seconds = [], [], []

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
+from threadpoolctl import threadpool_limits
 
 from evenhand.adult import load_adult
 from evenhand.planning.paper import PAPER_OPTIONS, paper_residents
@@ -84,7 +84,7 @@ def row(title: str, cities: list[list[Release]], question: Question) -> list[obj
 
 
 def main(folder: Path) -> None:
-    torch.set_num_threads(1)
+    threadpool_limits(1)
     acs = held_out(acs_communities(folder))
     clusters = dict(iter(paper_residents(load_adult()).groupby("community")))
     paper = {name: PAPER_OPTIONS[name] for name in ACS}

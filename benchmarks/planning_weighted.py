@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
+from threadpoolctl import threadpool_limits
 
 from evenhand_core.planning.formula import Factor
 from evenhand_core.planning.job import PlanJob
@@ -173,7 +173,7 @@ def main() -> None:
     )
     parser.add_argument("--repeats", type=int, default=50, help="of each plan; generators get a 25th as many")
     options = parser.parse_args()
-    torch.set_num_threads(1)
+    threadpool_limits(1)
     everyone = dict(iter(acs_rows(options.data).groupby("PUMA")))
     city = {
         name: rows for name, rows in everyone.items() if (name in held_out(everyone)) != options.tuning_half

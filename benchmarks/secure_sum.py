@@ -1,6 +1,7 @@
 """CPU seconds of one secure sum, every party in one process: python benchmarks/secure_sum.py SITES VALUES
 
-It counts all the cryptography: masking, sealing, signing, both parties' checks, and CrypTen's sums.
+It counts all the cryptography of a run's first sum: masking, hashing, sealing, signing,
+both parties' checks, and CrypTen's sums.
 """
 
 import sys
@@ -15,7 +16,7 @@ from evenhand_client.site.service import confirmed_trustee
 from evenhand_core import shares
 from evenhand_core.service.certificates import load_key
 from evenhand_core.service.kit import KEY, Kit
-from evenhand_proto.v1.sums_pb2 import Step, StepId, Unmasking
+from evenhand_proto.v1.sums_pb2 import SeedTerms, Step, StepId, Unmasking
 from evenhand_server.party import Total
 from evenhand_server.trustee import Trustee
 
@@ -31,17 +32,14 @@ def main(folder: Path, count: int, values: int) -> None:
     step = Step(id=StepId(run="run"), cohort=names, length=values)
 
     start = time.process_time()
-    total, request, binding, received = (
-        Total(values + 1),
-        Unmasking(step=step.id),
-        shares.binding_of(step),
-        [],
-    )
+    total, binding, received = Total(values + 1), shares.binding_of(step), []
+    request = Unmasking(binding=binding)
     for kit, key, vector in zip(kits, keys, vectors, strict=True):
-        binding.site = kit.name
-        envelope, words = shares.share(vector, binding, key, seal_key)
+        terms = SeedTerms(run="run", site=kit.name, cohort_digest=binding.cohort_digest)
+        envelope = shares.seal(seed := shares.new_seed(), terms, key, seal_key)
+        words = shares.share(vector, binding, seed)
+        shares.digest(words.data)
         shares.verify(envelope, kit.name, kit.identity.fingerprint)
-        assert shares.digest(words.data) == envelope.share_digest
         total.add(words)
         request.envelopes.append(envelope)
     trustee.total(request).open_as_trustee(received.append)

@@ -30,7 +30,7 @@ class Service:
         kit = Kit.open(self.kit, self.role, address=address)
         if self.data and not self.data.is_file():
             raise InputError(f"There is no file at {self.data}.")
-        if self.role in ("coordinator", "trustee", "community") and not find_spec("torch"):
+        if self.role in ("coordinator", "trustee") and not find_spec("torch"):
             raise InputError(f"A {self.role} needs torch, which the image for sites lacks. Use the full one.")
         with exclusive(self.state):
             if not self.local:

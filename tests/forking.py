@@ -28,16 +28,13 @@ _PYTHONPATH = os.environ.get("PYTHONPATH")
 _PRELOAD = [
     "evenhand.cli.app",
     "evenhand.export",
+    "evenhand.local.for_planning",
+    "evenhand.local.for_training",
     "evenhand.planning.local",
     "evenhand.services",
     "evenhand.training.api",
-    "evenhand_client.community.service",
-    "evenhand_client.site.service",
-    "evenhand_planner.service",
-    "evenhand_server.coordinator",
-    "evenhand_server.trustee",
     "pandas",
-    "torch._dynamo",
+    "torch.fx.experimental.symbolic_shapes",
 ]
 
 

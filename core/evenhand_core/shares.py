@@ -1,10 +1,12 @@
-"""Additive secret shares modulo 2^64, and the signed envelopes that bind each one to its step.
+"""Additive secret shares modulo 2^64, and the signed envelopes that take their seeds to the trustee.
 
-A site sends the coordinator `vector - stream(seed)`. The seed is sealed to the trustee, whose share is
-the stream. Neither half says anything alone.
+A site draws one seed for a run, and seals it to the trustee. Each step's mask is a key stream that follows
+from that seed and the step's binding. The site sends the coordinator `vector - mask`, and the trustee sends
+it the sum of all sites' masks. Masks cancel only if every site answered the same question in the same cohort.
 """
 
 import secrets
+import struct
 from collections.abc import Iterable
 from typing import cast
 
@@ -14,11 +16,12 @@ from cryptography.exceptions import InvalidSignature, InvalidTag, UnsupportedAlg
 from cryptography.hazmat.primitives import hashes, hpke, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, x25519
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from evenhand_core.errors import EvenhandError, RefusedError
 from evenhand_core.service.certificates import SigningKey, fingerprint, public_pem
-from evenhand_proto.v1.sums_pb2 import Binding, Envelope, Step
+from evenhand_proto.v1.sums_pb2 import Binding, Envelope, SeedTerms, Step
 
 Words = NDArray[np.int64]
 FRACTION_BITS = 20
@@ -26,7 +29,7 @@ MAX_VALUE = 2.0**32  # With 20 bits of fraction, 2,047 such values still add up 
 MAX_VALUES = 4_000_000
 _SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 _SIGNATURE = ec.ECDSA(hashes.SHA256())
-_CONTEXT = b"evenhand.v1 share\0"
+_CONTEXT = b"evenhand.v1 seed\0"
 _BLOCK = 1 << 15  # Values handled at once, so that the work stays in the processor's cache.
 _ZEROS = memoryview(bytes(8 * _BLOCK))
 
@@ -41,7 +44,6 @@ def cohort_digest(sites: Iterable[str]) -> bytes:
 
 
 def binding_of(step: Step) -> Binding:
-    """The part of a binding that is the same for every site."""
     return Binding(
         step=step.id,
         length=step.length,
@@ -54,11 +56,18 @@ def as_words(content: bytes | bytearray) -> Words:
     return np.frombuffer(content, "<i8")
 
 
-class Stream:
-    """AES-256-CTR's key stream for one seed, as 64-bit words. A seed is used once, so the nonce is fixed."""
+def new_seed() -> bytes:
+    return secrets.token_bytes(32)
 
-    def __init__(self, seed: bytes) -> None:
-        self._cipher = Cipher(algorithms.AES(seed), modes.CTR(bytes(16))).encryptor()
+
+class Mask:
+    """AES-256-CTR's key stream as 64-bit words. Each binding has a key of its own, so the nonce is fixed."""
+
+    def __init__(self, seed: bytes, binding: Binding) -> None:
+        numbers = struct.pack("<II", binding.step.number, binding.length)
+        parts = (binding.step.run.encode(), numbers, binding.question_digest, binding.cohort_digest)
+        key = blake3(b"".join(map(digest, parts)), key=seed).digest()
+        self._cipher = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()
 
     def fill(self, words: Words) -> Words:
         for start in range(0, len(words), _BLOCK):
@@ -67,14 +76,15 @@ class Stream:
         return words
 
 
-def share(
-    vector: NDArray[np.floating], binding: Binding, key: SigningKey, trustee: x25519.X25519PublicKey
-) -> tuple[Envelope, Words]:
-    """The coordinator's share of `vector`, with a check word at its end, and its envelope."""
+def share(vector: NDArray[np.floating], binding: Binding, seed: bytes) -> Words:
+    """Return the coordinator's share of `vector`, with a check word at its end.
+
+    Two different vectors under one seed and binding would give away their difference: never send both.
+    """
     if len(vector) != binding.length:
         raise RefusedError("The answer does not have the length that the question states.")
-    seed = secrets.token_bytes(32)
-    stream, words, mask = Stream(seed), np.empty(len(vector) + 1, np.int64), np.empty(_BLOCK, np.int64)
+    stream, words = Mask(seed, binding), np.empty(len(vector) + 1, np.int64)
+    mask = np.empty(_BLOCK, np.int64)
     for start in range(0, len(vector), _BLOCK):
         values = vector[start : start + _BLOCK]
         if not -MAX_VALUE <= values.min() <= values.max() <= MAX_VALUE:
@@ -83,15 +93,26 @@ def share(
         part[:] = np.rint(scaled, out=scaled)
         part -= stream.fill(mask[: len(values)])
     words[-1:] = _check_word(binding) - stream.fill(mask[:1])
-    bound = binding.SerializeToString()
+    return words
+
+
+def seal(seed: bytes, terms: SeedTerms, key: SigningKey, trustee: x25519.X25519PublicKey) -> Envelope:
+    """Encrypt a seed so that only the trustee can read it, and only under these terms, and sign it."""
+    bound = terms.SerializeToString()
     envelope = Envelope(
-        binding=bound,
+        terms=bound,
         sealed_seed=_SUITE.encrypt(seed, trustee, _CONTEXT + bound),
-        share_digest=digest(words.data),
         public_key=public_pem(key.public_key()),
     )
     envelope.signature = key.sign(_signed(envelope), _SIGNATURE)
-    return envelope, words
+    return envelope
+
+
+def terms_of(envelope: Envelope) -> SeedTerms:
+    try:
+        return SeedTerms.FromString(envelope.terms)
+    except DecodeError:
+        raise RefusedError("An envelope is malformed.") from None
 
 
 def verify(envelope: Envelope, site: str, key_fingerprint: str) -> None:
@@ -102,12 +123,12 @@ def verify(envelope: Envelope, site: str, key_fingerprint: str) -> None:
             raise InvalidSignature
         cast(ec.EllipticCurvePublicKey, key).verify(envelope.signature, _signed(envelope), _SIGNATURE)
     except (InvalidSignature, UnsupportedAlgorithm, ValueError):
-        raise RefusedError(f"A share does not carry the signature of {site}'s approved key.") from None
+        raise RefusedError(f"An envelope does not carry the signature of {site}'s approved key.") from None
 
 
-def unseal(envelope: Envelope, key: x25519.X25519PrivateKey) -> Stream:
+def unseal(envelope: Envelope, key: x25519.X25519PrivateKey) -> bytes:
     try:
-        return Stream(_SUITE.decrypt(envelope.sealed_seed, key, _CONTEXT + envelope.binding))
+        return _SUITE.decrypt(envelope.sealed_seed, key, _CONTEXT + envelope.terms)
     except (InvalidTag, ValueError):
         raise RefusedError("A seed was sealed to another trustee's key.") from None
 
@@ -124,4 +145,4 @@ def _check_word(binding: Binding) -> Words:
 
 
 def _signed(envelope: Envelope) -> bytes:
-    return _CONTEXT + digest(envelope.binding) + digest(envelope.sealed_seed) + envelope.share_digest
+    return _CONTEXT + digest(envelope.terms) + digest(envelope.sealed_seed)

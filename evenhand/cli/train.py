@@ -53,7 +53,7 @@ def train(
       evenhand train a.csv b.csv c.csv --label income --positive '>50K' --sensitive sex --out run
       evenhand train sites/*.csv --job job.toml --max-gap 0.005 --out run
     """
-    from evenhand.training.preload import training_launcher
+    from evenhand.local.process import training_launcher
     from evenhand_core.files import require_free
 
     require_free(out)

@@ -111,8 +111,8 @@ def audit(
     elif data and len(data) == 1:
         found = audit_table(chosen, data[0], read, other, review)
     else:
+        from evenhand.local.process import training_launcher
         from evenhand.training.local import audit_locally
-        from evenhand.training.preload import training_launcher
         from evenhand.training.sites import LocalSites
 
         sites = LocalSites.of(data or [], read, allow_two=allow_two_sites).with_policies(policy_files(policy))

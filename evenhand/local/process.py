@@ -67,3 +67,7 @@ class Launcher:
         last_words = "".join(line for line in lines[-1:] if not line.startswith("{"))
         cause = causes[0] if causes else last_words or "It was killed, perhaps for want of memory."
         return StoppedError(f"A local service ended early. {cause} Repeat the command to resume.")
+
+
+def training_launcher() -> Launcher:
+    return Launcher("evenhand.local.for_training")

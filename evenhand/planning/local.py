@@ -38,13 +38,6 @@ from evenhand_core.tables import ReadOptions, Source, fold
 from evenhand_planner.bounds import check_terms, indices_of
 from evenhand_proto.v1 import operator_pb2
 
-_PRELOAD = (
-    "evenhand_client.community.service",
-    "evenhand_planner.service",
-    "evenhand.reports.community",
-    "pyarrow.parquet",
-    "torch._dynamo",  # Or every community would import it, for a second, with its first optimizer.
-)
 _BYTES_PER_COMMUNITY = 45 << 20
 # Whoever runs the command holds every file, so the command itself is the consent.
 _POLICY = CommunityPolicy(
@@ -99,7 +92,7 @@ def plan(
         return replace(_forecast(city), notes=(*sheet_notes, *city.notes))
     if out is not None:
         require_room(Path(out), settings.residents, settings.allocation)
-    with Launcher(*_PRELOAD) as launcher:
+    with Launcher("evenhand.local.for_planning") as launcher:
         city = _read(files, settings)
         _require_memory(len(city.columns))
         finished = _run(launcher, city.job, city.columns, progress)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evenhand.keywords import given_options
+from evenhand.local.process import training_launcher
 from evenhand.training.jobfile import JobFile
-from evenhand.training.preload import training_launcher
 from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.files import require_free, state_home
 from evenhand_core.tables.text import ReadOptions

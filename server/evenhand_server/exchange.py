@@ -4,13 +4,14 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from itertools import chain
+from typing import TypeVar
 
 import grpc
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from evenhand_core import shares
 from evenhand_core.errors import InputError, RefusedError, StoppedError
+from evenhand_core.service.certificates import Identity
 from evenhand_core.service.hub import RunningJob
 from evenhand_core.service.link import POLL_SECONDS
 from evenhand_core.service.members import Membership
@@ -23,6 +24,8 @@ from evenhand_proto.v1.sums_pb2_grpc import SumsServicer
 from evenhand_server.deliveries import Deliveries
 from evenhand_server.open_step import TRUSTEE, OpenStep
 
+M = TypeVar("M", pb.Envelope, pb.Poll)
+
 
 class Exchange(SumsServicer):
     def __init__(self, members: Membership, deliveries: Deliveries) -> None:
@@ -32,16 +35,19 @@ class Exchange(SumsServicer):
         self._asked, self._unmaskable, self._answered = (threading.Condition(lock) for _ in range(3))
         self._open: OpenStep | None = None
         self._live_runs: Collection[str] = ()
+        self._envelopes: dict[
+            tuple[str, bytes], dict[str, pb.Envelope]
+        ] = {}  # Of the last step, if it closed.
 
     def set_live_runs(self, runs: Collection[str]) -> None:
-        """Name the runs that may still ask something. Sites are told to erase their shares of all others."""
+        """Name the runs that may still ask something. Sites are told to erase their seeds of all others."""
         with self._asked:
             self._live_runs = runs
             self._asked.notify_all()
 
     def total(self, step: pb.Step, job: RunningJob, seconds: float, needs: Collection[str] = ()) -> Floats:
         """Collect the step's shares and open their sum. Every site must support the features in `needs`."""
-        current = self._collect(OpenStep(step, needs), job, seconds)
+        current = self._collect(step, needs, job, seconds)
         if current.refusal:
             raise current.refusal
         if current.trustee_total is None:
@@ -51,7 +57,7 @@ class Exchange(SumsServicer):
 
     def deliver(self, step: pb.Step, job: RunningJob, seconds: float, needs: Collection[str]) -> list[str]:
         """Hand out a run's last step. Return the sites that did not answer it, and keep it for them."""
-        current = self._collect(OpenStep(step, needs), job, seconds)
+        current = self._collect(step, needs, job, seconds)
         with self._asked:
             late = sorted(current.awaited - {TRUSTEE})
         if late:
@@ -59,59 +65,29 @@ class Exchange(SumsServicer):
         return late
 
     def NextStep(self, request: pb.Poll, context: grpc.ServicerContext) -> Iterator[pb.Step]:
-        name = self._members.caller(context, "client").name
+        yield from self._next_step(self._members.caller(context, "client").name, request, context)
 
-        def ended() -> set[str]:
-            return set(request.runs).difference(self._live_runs, self._deliveries.owed_to(name))
-
-        with self._asked:
-            self._asked.wait_for(
-                lambda: self._awaiting(name) or ended() or self._deliveries.owed_to(name), POLL_SECONDS
-            )
-            current, ended_runs = self._awaiting(name), sorted(ended())
-        if ended_runs:
-            yield pb.Step(ended_runs=ended_runs)
-        elif current:
-            if context.is_active() and self._is_capable(current, name, request.support, current.needs):
-                with current.turns:
-                    yield current.step
-        elif owed := self._deliveries.owed_to(name):
-            yield from self._deliveries.step_of(min(owed))
-
-    def SendShare(self, request_iterator: Iterator[pb.SharePart], context: grpc.ServicerContext) -> pb.Ack:
+    def SendShare(
+        self, request_iterator: Iterator[pb.SharePart], context: grpc.ServicerContext
+    ) -> Iterator[pb.Step]:
         site = self._members.caller(context, "client")
-        current = self._awaiting(site.name)
-        with current.turns if current else nullcontext(), refusals(context):
-            first = next(request_iterator, pb.SharePart())
-            self._deliveries.settle(site.name, first.step.run)
-            if current and first.step == current.step.id:
-                shares.verify(first.envelope, site.name, site.fingerprint)
-                _require_bound(first.envelope, site.name, current.binding)
-                words = _assemble(chain([first], request_iterator), current.step.length + 1)
-                if shares.digest(words.data) != first.envelope.share_digest:
-                    raise InputError("The share is not the one that was signed.")
-                self._count(current, site.name, first.envelope, words)
-        return pb.Ack()
+        with refusals(context):
+            poll = self._receive_share(site, request_iterator)
+        if poll:
+            yield from self._next_step(site.name, poll, context)
 
     def NextUnmasking(self, request: pb.Poll, context: grpc.ServicerContext) -> Iterator[pb.Unmasking]:
         self._members.caller(context, "trustee")
-        with self._unmaskable:
-            current = self._unmaskable.wait_for(lambda: self._awaiting(TRUSTEE), POLL_SECONDS)
-        if current and context.is_active() and self._is_capable(current, TRUSTEE, request.support, ()):
-            yield pb.Unmasking(step=current.step.id, envelopes=current.envelopes)
+        yield from self._next_unmasking(request, context)
 
     def SendMaskTotal(
         self, request_iterator: Iterator[pb.SharePart], context: grpc.ServicerContext
-    ) -> pb.Ack:
+    ) -> Iterator[pb.Unmasking]:
         self._members.caller(context, "trustee")
-        current, first = self._awaiting(TRUSTEE), next(request_iterator, pb.SharePart())
-        if current and first.step == current.step.id:
-            with refusals(context):
-                current.trustee_total = _assemble(chain([first], request_iterator), current.step.length + 1)
-            with self._answered:
-                current.awaited.clear()
-                self._answered.notify_all()
-        return pb.Ack()
+        with refusals(context):
+            poll = self._receive_mask_total(request_iterator)
+        if poll:
+            yield from self._next_unmasking(poll, context)
 
     def Decline(self, request: pb.Refusal, context: grpc.ServicerContext) -> pb.Ack:
         caller = self._members.caller(context, "client", "trustee")
@@ -124,17 +100,69 @@ class Exchange(SumsServicer):
                 self._answered.notify_all()
         return pb.Ack()
 
-    def _collect(self, current: OpenStep, job: RunningJob, seconds: float) -> OpenStep:
+    def _next_step(self, name: str, poll: pb.Poll, context: grpc.ServicerContext) -> Iterator[pb.Step]:
+        def ended() -> set[str]:
+            return set(poll.runs).difference(self._live_runs, self._deliveries.owed_to(name))
+
+        with self._asked:
+            self._asked.wait_for(
+                lambda: self._awaiting(name) or ended() or self._deliveries.owed_to(name), POLL_SECONDS
+            )
+            current, ended_runs = self._awaiting(name), sorted(ended())
+        if ended_runs:
+            yield pb.Step(ended_runs=ended_runs)
+        elif current:
+            if context.is_active() and self._is_capable(current, name, poll.support, current.needs):
+                with current.turns:
+                    yield current.step
+        elif owed := self._deliveries.owed_to(name):
+            yield from self._deliveries.step_of(min(owed))
+
+    def _next_unmasking(self, poll: pb.Poll, context: grpc.ServicerContext) -> Iterator[pb.Unmasking]:
+        with self._unmaskable:
+            current = self._unmaskable.wait_for(lambda: self._awaiting(TRUSTEE), POLL_SECONDS)
+        if current and context.is_active() and self._is_capable(current, TRUSTEE, poll.support, ()):
+            yield pb.Unmasking(binding=current.binding, envelopes=list(current.envelopes.values()))
+
+    def _receive_share(self, site: Identity, parts: Iterator[pb.SharePart]) -> pb.Poll | None:
+        """Count a share if it is awaited, and return the poll that came with it."""
+        current = self._awaiting(site.name)
+        with current.turns if current else nullcontext():
+            first = next(parts, pb.SharePart())
+            self._deliveries.settle(site.name, first.binding.step.run)
+            if current and first.binding.step == current.step.id:
+                if first.binding != current.binding:
+                    raise RefusedError("The share was made for another question.")
+                if first.envelope != current.envelopes.get(site.name):
+                    _require_own(first.envelope, site, current.binding)
+                words = _assemble(chain([first], parts), current.step.length + 1)
+                self._count(current, site.name, _detached(first.envelope), words)
+        return _poll_in(first)
+
+    def _receive_mask_total(self, parts: Iterator[pb.SharePart]) -> pb.Poll | None:
+        current, first = self._awaiting(TRUSTEE), next(parts, pb.SharePart())
+        if current and first.binding == current.binding:
+            current.trustee_total = _assemble(chain([first], parts), current.step.length + 1)
+            with self._answered:
+                self._settle(current, TRUSTEE)
+        return _poll_in(first)
+
+    def _collect(self, step: pb.Step, needs: Collection[str], job: RunningJob, seconds: float) -> OpenStep:
         """Keep a step open until everyone has answered it, someone has refused it, or `seconds` pass."""
+        key = step.id.run, shares.cohort_digest(step.cohort)
+        current, self._envelopes = OpenStep(step, needs, self._envelopes.get(key, {})), {}
         with self._asked:
             self._open = current
             self._asked.notify_all()
+            self._unmaskable.notify_all()
         try:
             job.wait(
                 self._answered, lambda: () if current.refusal else current.awaited, seconds, current.reasons
             )
         finally:
             self._open = None
+        if not current.awaited:
+            self._envelopes = {key: current.envelopes}
         return current
 
     def _is_capable(self, current: OpenStep, name: str, support: Support, needs: Collection[str]) -> bool:
@@ -156,23 +184,34 @@ class Exchange(SumsServicer):
         with self._unmaskable:
             if site in current.awaited:  # A retry may have overtaken the upload that it replaces.
                 current.total.add(words)
-                # A copy, because the envelope would keep its whole message alive.
-                current.envelopes.append(pb.Envelope.FromString(envelope.SerializeToString()))
-                if len(current.awaited) == 1:
+                is_first = site not in current.envelopes
+                current.envelopes[site] = envelope
+                if is_first and len(current.awaited) == 1:
                     current.awaited.add(TRUSTEE)
                     self._unmaskable.notify_all()
-                current.awaited.remove(site)
+                self._settle(current, site)
+
+    def _settle(self, current: OpenStep, name: str) -> None:
+        current.awaited.discard(name)
+        if not current.awaited:
+            self._answered.notify_all()
 
 
-def _require_bound(envelope: pb.Envelope, site: str, expected: pb.Binding) -> None:
-    try:
-        binding = pb.Binding.FromString(envelope.binding)
-    except DecodeError:
-        raise InputError("The envelope is malformed.") from None
-    own = pb.Binding(site=site, smallest_cohort=binding.smallest_cohort)
-    own.MergeFrom(expected)
-    if binding != own:
-        raise RefusedError(f"The share was not made by {site} for this step.")
+def _require_own(envelope: pb.Envelope, site: Identity, binding: pb.Binding) -> None:
+    shares.verify(envelope, site.name, site.fingerprint)
+    terms = shares.terms_of(envelope)
+    if (terms.site, terms.run, terms.cohort_digest) != (site.name, binding.step.run, binding.cohort_digest):
+        raise RefusedError(f"The envelope was not made by {site.name} for this run.")
+
+
+def _poll_in(first: pb.SharePart) -> pb.Poll | None:
+    """An upload that fails before its first part has none."""
+    return _detached(first.poll) if first.HasField("poll") else None
+
+
+def _detached(part: M) -> M:
+    """Copy part of a message, which would otherwise keep all of it alive."""
+    return type(part).FromString(part.SerializeToString())
 
 
 def _assemble(parts: Iterator[pb.SharePart], count: int) -> shares.Words:

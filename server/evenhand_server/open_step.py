@@ -1,7 +1,7 @@
 """One step while the coordinator waits for it: who has answered, who has not, and why."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from evenhand_core import shares
 from evenhand_core.errors import CannotResumeError, EvenhandError, RefusedError, StoppedError, error_for
@@ -26,13 +26,14 @@ class AbsentError(StoppedError):
 class OpenStep:
     """The exchange's lock guards every change to it."""
 
-    def __init__(self, step: pb.Step, needs: Collection[str]) -> None:
+    def __init__(self, step: pb.Step, needs: Collection[str], envelopes: Mapping[str, pb.Envelope]) -> None:
+        """With the `envelopes` of the run's last step, the trustee works while the sites do."""
         self.step, self.needs, self.binding = step, needs, shares.binding_of(step)
         self.turns = threading.Semaphore(
             max(4, _IN_FLIGHT_BYTES // max(8 * step.length, len(step.question), 1))
         )
-        self.awaited = set(step.cohort)
-        self.total, self.envelopes = Total(step.length + 1), list[pb.Envelope]()
+        self.awaited = set(step.cohort) | ({TRUSTEE} if envelopes else set())
+        self.total, self.envelopes = Total(step.length + 1), dict(envelopes)
         self.trustee_total: shares.Words | None = None
         self.refusal: EvenhandError | None = None
         self._without_consent: set[str] = set()

@@ -101,8 +101,8 @@ class Federation(Deployment):
     def stored_sums(self):
         return self._stored("coordinator", "journal.sqlite", "SELECT total FROM steps")
 
-    def stored_shares(self, site):
-        return self._stored(site, "site.sqlite", "SELECT words FROM runs")
+    def stored_seeds(self, site):
+        return self._stored(site, "site.sqlite", "SELECT seed FROM answered")
 
     def _stored(self, name, file, query):
         with closing(sqlite3.connect(self.state(name) / file)) as database:

@@ -33,13 +33,13 @@ def stop_and_cancel(federation, job_id):
 
 
 @pytest.mark.parametrize("end", [finish, fail, cancel, stop_and_cancel])
-def test_sums_and_shares_go_when_their_job_ends(federation, end):
+def test_sums_and_seeds_go_when_their_job_ends(federation, end):
     job_id = federation.held_job("measure")
     federation.until(job_id, lambda status: status.waiting_for == ["west"])
-    sums, shares = federation.stored_sums(), federation.stored_shares("east")
-    assert federation.still_stored("coordinator", sums) and federation.still_stored("east", shares)
+    sums, seeds = federation.stored_sums(), federation.stored_seeds("east")
+    assert federation.still_stored("coordinator", sums) and federation.still_stored("east", seeds)
 
     end(federation, job_id)
     assert federation.still_stored("coordinator", sums) == federation.stored_sums() == []
-    eventually(lambda: not federation.still_stored("east", shares), seconds=10)
-    eventually(lambda: not federation.stored_shares("east"), seconds=10)
+    eventually(lambda: not federation.still_stored("east", seeds), seconds=10)
+    eventually(lambda: not federation.stored_seeds("east"), seconds=10)

@@ -161,28 +161,32 @@ def step(shared, job_id):
 def part(shared, step, signer="west", site="west", **changes):
     """A whole share of zeros, which would spoil the model if it were counted."""
     kit, binding = Kit.open(shared.kit(signer)), shares.binding_of(step)
-    binding.MergeFrom(sums_pb2.Binding(site=site, smallest_cohort=3, **changes))
-    key = load_key(kit.read("key.pem"))
-    envelope, words = shares.share(np.zeros(step.length), binding, key, confirmed_trustee(kit))
-    return sums_pb2.SharePart(step=step.id, envelope=envelope, words=words.tobytes())
+    binding.MergeFrom(sums_pb2.Binding(**changes))
+    terms = sums_pb2.SeedTerms(run=step.id.run, site=site, cohort_digest=binding.cohort_digest)
+    seed = shares.new_seed()
+    envelope = shares.seal(seed, terms, load_key(kit.read("key.pem")), confirmed_trustee(kit))
+    words = shares.share(np.zeros(step.length), binding, seed)
+    return sums_pb2.SharePart(binding=binding, envelope=envelope, words=words.tobytes())
 
 
 def send(shared, *parts):
-    return refusal(SumsStub(shared.link("west").channel).SendShare, iter(parts))
+    stub = SumsStub(shared.link("west").channel)
+    return refusal(lambda request, timeout: list(stub.SendShare(request, timeout=timeout)), iter(parts))
 
 
 def test_a_site_posing_as_another(shared, step):
     assert send(shared, part(shared, step, site="east")) == (
         Code.PERMISSION_DENIED,
-        "The share was not made by west for this step.",
+        "The envelope was not made by west for this run.",
     )
     assert send(shared, part(shared, step, signer="east")) == (
         Code.PERMISSION_DENIED,
-        "A share does not carry the signature of west's approved key.",
+        "An envelope does not carry the signature of west's approved key.",
     )
     # East has already answered, so what it sends or declines in west's place is dropped.
-    east = SumsStub(shared.link("east").channel)
-    east.SendShare(iter([part(shared, step, signer="east")]), timeout=60)
+    east, posing = SumsStub(shared.link("east").channel), part(shared, step, signer="east")
+    posing.poll.runs.append("ended")  # So that the reply comes at once.
+    assert [it.ended_runs for it in east.SendShare(iter([posing]), timeout=60)] == [["ended"]]
     east.Decline(sums_pb2.Refusal(step=step.id, exit_code=1, message="west"), timeout=60)
 
 
@@ -195,9 +199,8 @@ def test_a_share_for_another_question(shared, step):
     [
         (lambda words: words[:-8], "shorter"),
         (lambda words: words + bytes(8), "longer"),
-        (lambda words: words[::-1], "not the one that was signed"),
     ],
-    ids=["short", "long", "altered"],
+    ids=["short", "long"],
 )
 def test_a_spoiled_share(shared, step, spoil, cause):
     share = part(shared, step)
@@ -219,7 +222,7 @@ def test_bytes_that_are_no_message(shared, caller, method):
 
 
 def test_a_share_without_an_envelope(shared, step):
-    assert send(shared, sums_pb2.SharePart(step=step.id))[0] == Code.PERMISSION_DENIED
+    assert send(shared, sums_pb2.SharePart(binding=shares.binding_of(step)))[0] == Code.PERMISSION_DENIED
 
 
 def test_jobs_that_make_no_sense(shared):

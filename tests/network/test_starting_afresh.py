@@ -112,4 +112,4 @@ def test_a_site_lost_at_delivery_holds_up_no_download_and_gets_the_model_later(f
     federation.start("coordinator", "north")
     [folder] = eventually(lambda: list(federation.state("north").glob(f"results/{job_id}-*")))
     assert (folder / "result.json").read_bytes() == (tmp_path / "run/result.json").read_bytes()
-    eventually(lambda: not federation.stored_shares("north"))  # It is owed nothing more.
+    eventually(lambda: not federation.stored_seeds("north"))  # It is owed nothing more.

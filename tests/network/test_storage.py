@@ -22,7 +22,7 @@ def paused(federation, job_id):
 
 @pytest.mark.parametrize("name", ["north", "trustee", "coordinator"])
 def test_a_full_disk_pauses_the_job_until_there_is_room(federation, name):
-    job_id = federation.held_job()
+    job_id = federation.held_job("histograms" if name == "trustee" else "train")  # It writes once a run.
     federation.until(job_id, lambda status: status.waiting_for == ["west"])
     federation.fill_disk(name)
     federation.clear_faults()
@@ -78,7 +78,7 @@ def test_a_damaged_queue_is_named_to_the_operator_and_its_job_goes_on_once_it_is
 
 
 def test_a_site_that_reports_a_fault_for_too_long_stops_the_step(monkeypatch):
-    step, fault = OpenStep(Step(cohort=["east"]), ()), Refusal(may_pass=True, message="It is full.")
+    step, fault = OpenStep(Step(cohort=["east"]), (), {}), Refusal(may_pass=True, message="It is full.")
     step.hear_refusal("east", fault)
     assert step.refusal is None
     monkeypatch.setattr("evenhand_core.service.pauses.FAULT_SECONDS", 0)

@@ -22,7 +22,7 @@ from evenhand_core.service.kit import KEY, Kit
 from evenhand_core.service.link import Link
 from evenhand_core.service.sums import SumsLink
 from evenhand_proto.v1.operator_pb2 import Job
-from evenhand_proto.v1.sums_pb2 import Step, StepId
+from evenhand_proto.v1.sums_pb2 import SeedTerms, Step, StepId
 from evenhand_proto.v1.sums_pb2_grpc import add_SumsServicer_to_server
 from evenhand_server.deliveries import Deliveries
 from evenhand_server.exchange import Exchange
@@ -36,11 +36,13 @@ class Sums:
         self.kits = [Kit.open(deployment.kit(name)) for name in deployment.sites]
         self.links = [SumsLink(Link(kit, "coordinator")) for kit in self.kits]
         self.numbers, self.asked = count(), queue.Queue()
+        self.seeds, self.uploads = [shares.new_seed() for _ in self.kits], []
         deployment.state("coordinator").mkdir(parents=True)
         self.hub = Hub(
             Kit.open(deployment.kit("coordinator")), "coordinator", deployment.state("coordinator"), ()
         )
         self.exchange = Exchange(self.hub.members, Deliveries(deployment.state("coordinator")))
+        self.exchange.set_live_runs([f"of-{sites}" for sites in range(101)])
         add_SumsServicer_to_server(self.exchange, self.hub.server)
         self.hub.queue.submit(Job(train={}), "token")
         listening = Listening(deployment.addresses["coordinator"])
@@ -58,14 +60,18 @@ class Sums:
         kit, link = self.kits[index], self.links[index]
         step = link.next_step()
         binding = shares.binding_of(step)
-        binding.site, binding.smallest_cohort = kit.name, 3
-        envelope, words = shares.share(vector, binding, load_key(kit.read(KEY)), confirmed_trustee(kit))
+        terms = SeedTerms(
+            run=step.id.run, site=kit.name, cohort_digest=binding.cohort_digest, smallest_cohort=3
+        )
+        seed = self.seeds[index]
+        envelope = shares.seal(seed, terms, load_key(kit.read(KEY)), confirmed_trustee(kit))
         for _ in range(sends):
-            link.send_share(step.id, envelope, words.data)
+            link.send_share(binding, envelope, shares.share(vector, binding, seed).data)
+            self.uploads.append(link._upload)  # gRPC cancels a call that nobody holds.
 
     def total(self, vectors, sends=1):
         cohort, total = [kit.name for kit in self.kits[: len(vectors)]], Future()
-        step = StepId(run="run", number=next(self.numbers))
+        step = StepId(run=f"of-{len(cohort)}", number=next(self.numbers))
         self.asked.put((Step(id=step, cohort=cohort, length=len(vectors[0]), question=b"?"), total))
         with ThreadPoolExecutor(8) as sites:
             list(sites.map(self.answer, range(len(vectors)), vectors, [sends] * len(vectors)))
@@ -109,14 +115,14 @@ def test_an_honest_retry_counts_once(sums):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, shares.MAX_VALUE + 1])
-def test_a_value_that_cannot_be_summed_is_refused(sums, value):
-    kit, binding = sums.kits[0], shares.binding_of(Step(length=2))
+def test_a_value_that_cannot_be_summed_is_refused(value):
+    binding = shares.binding_of(Step(length=2))
     with pytest.raises(EvenhandError, match="NaN, infinity or a value beyond"):
-        shares.share(np.array([1, value]), binding, load_key(kit.read(KEY)), confirmed_trustee(kit))
+        shares.share(np.array([1, value]), binding, shares.new_seed())
 
 
-def test_a_total_without_the_trustees_half_fails_the_check_word(sums):
-    kit, binding = sums.kits[0], shares.binding_of(Step(length=2))
-    _, words = shares.share(np.ones(2), binding, load_key(kit.read(KEY)), confirmed_trustee(kit))
+def test_a_total_without_the_trustees_half_fails_the_check_word():
+    binding = shares.binding_of(Step(length=2))
+    words = shares.share(np.ones(2), binding, shares.new_seed())
     with pytest.raises(EvenhandError, match="do not belong to the same sum"):
         shares.decode(words, binding, 1)

@@ -31,7 +31,8 @@ class Coordinator(SumsServicer):
             time.sleep(0.02)
 
     def SendMaskTotal(self, parts, context):
-        return self.reply(shares.as_words(b"".join(part.words for part in parts)))
+        self.reply(shares.as_words(b"".join(part.words for part in parts)))
+        return iter(())
 
     def Decline(self, refusal, context):
         return self.reply(refusal.message)
@@ -41,27 +42,32 @@ class Coordinator(SumsServicer):
         self.replies.put(value)
         return pb.Ack()
 
-    def share(self, site, number, cohort=THREE, smallest=3, key=None, question=b"?"):
-        kit = Kit.open(self.deployment.kit(site))
-        step = pb.Step(id=pb.StepId(run="run", number=number), cohort=cohort, length=1, question=question)
-        binding = shares.binding_of(step)
-        binding.site, binding.smallest_cohort = site, smallest
-        return shares.share(np.ones(1), binding, key or load_key(kit.read(KEY)), confirmed_trustee(kit))
-
-    def shares(self, number, cohort=THREE, smallest=3):
-        return [self.share(site, number, cohort, smallest) for site in cohort]
-
-    def open(self, number, made):
-        """The opened sum, or the trustee's reason for refusing."""
-        self.request = pb.Unmasking(
-            step=pb.StepId(run="run", number=number), envelopes=[it for it, _ in made]
+    def share(self, site, run, cohort=THREE, smallest=3, key=None, seed=None, **step):
+        kit, seed = Kit.open(self.deployment.kit(site)), seed or shares.new_seed()
+        binding = binding_of(run, cohort, **step)
+        terms = pb.SeedTerms(
+            run=str(run), site=site, cohort_digest=binding.cohort_digest, smallest_cohort=smallest
         )
+        envelope = shares.seal(seed, terms, key or load_key(kit.read(KEY)), confirmed_trustee(kit))
+        return envelope, shares.share(np.ones(1), binding, seed)
+
+    def shares(self, run, cohort=THREE, smallest=3):
+        return [self.share(site, run, cohort, smallest) for site in cohort]
+
+    def open(self, run, made, cohort=THREE, **step):
+        """The opened sum, or the trustee's reason for refusing."""
+        self.request = pb.Unmasking(binding=binding_of(run, cohort, **step), envelopes=[it for it, _ in made])
         reply = self.replies.get(timeout=60)
         return (
             reply
             if isinstance(reply, str)
             else (reply + sum(it for _, it in made))[0] / 2**shares.FRACTION_BITS
         )
+
+
+def binding_of(run, cohort, number=0, question=b"?"):
+    step = pb.StepId(run=str(run), number=number)
+    return shares.binding_of(pb.Step(id=step, cohort=cohort, length=1, question=question))
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +91,7 @@ def coordinator(tmp_path_factory):
 
 
 def test_a_lone_site_is_refused_whatever_it_agreed_to(coordinator):
-    assert "at least 2 sites" in coordinator.open(1, coordinator.shares(1, ["a"], smallest=0))
+    assert "at least 2 sites" in coordinator.open(1, coordinator.shares(1, ["a"], smallest=0), "a")
 
 
 def test_one_share_sent_three_times_is_refused(coordinator):
@@ -94,8 +100,8 @@ def test_one_share_sent_three_times_is_refused(coordinator):
 
 def test_two_sites_are_enough_only_if_both_agree(coordinator):
     mixed = [coordinator.share("a", 3, "ab", smallest=2), coordinator.share("b", 3, "ab", smallest=3)]
-    assert "at least 3 sites" in coordinator.open(3, mixed)
-    assert coordinator.open(3, coordinator.shares(3, "ab", smallest=2)) == 2
+    assert "at least 3 sites" in coordinator.open(3, mixed, "ab")
+    assert coordinator.open(3, coordinator.shares(3, "ab", smallest=2), "ab") == 2
 
 
 def test_a_forged_share_is_refused(coordinator):
@@ -109,27 +115,46 @@ def test_an_altered_envelope_is_refused(coordinator):
     assert "signature of a" in coordinator.open(5, made)
 
 
-@pytest.mark.parametrize("other", [{"number": 5}, {"number": 6, "question": b"!"}])
-def test_a_share_from_another_step_or_question_is_refused(coordinator, other):
-    assert "another step" in coordinator.open(
-        6, [*coordinator.shares(6)[:2], coordinator.share("c", **other)]
-    )
+def test_a_seed_from_another_run_is_refused(coordinator):
+    assert "another run" in coordinator.open(6, [*coordinator.shares(6)[:2], coordinator.share("c", 5)])
+
+
+@pytest.mark.parametrize("other", [{"number": 1}, {"question": b"!"}], ids=["step", "question"])
+def test_answers_to_different_questions_open_to_noise(coordinator, other):
+    """Or a coordinator could ask two sites for what it knows, and so read the third."""
+    run = f"mixed-{next(iter(other))}"
+    made = [*coordinator.shares(run)[:2], coordinator.share("c", run, **other)]
+    assert abs(coordinator.open(run, made)) > 1000
+    assert abs(coordinator.open(run, made, **other)) > 1000
 
 
 def test_part_of_a_cohort_is_refused(coordinator):
-    assert "or cohort" in coordinator.open(7, coordinator.shares(7, "abcd")[:3])
+    made = coordinator.shares(7, "abcd")[:3]
+    assert "or cohort" in coordinator.open(7, made)
+    assert "or cohort" in coordinator.open(7, made, "abcd")
+
+
+def test_a_seed_sealed_for_one_cohort_does_not_unmask_its_share_in_another(coordinator):
+    seed = shares.new_seed()
+    envelope, _ = coordinator.share("a", 10, seed=seed)
+    _, words = coordinator.share("a", 10, "abcd", seed=seed)
+    made = [(envelope, words), *coordinator.shares(10)[1:]]
+    assert abs(coordinator.open(10, made)) > 1000
+    assert "or cohort" in coordinator.open(10, made, "abcd")
 
 
 def test_a_site_off_the_roster_is_refused(coordinator):
+    made = coordinator.shares(8, "abe")
+    assert coordinator.open(8, made, "abe") == 3
     evenhand("approve", "e", "--withdraw", "--kit", coordinator.deployment.kit("trustee"))
-    assert "Not on its roster: e" in coordinator.open(8, coordinator.shares(8, "abe"))
+    assert "Not on its roster: e" in coordinator.open(8, made, "abe", number=1)
 
 
-def test_a_step_has_one_cohort_for_good_and_may_be_retried(coordinator):
+def test_a_run_has_one_set_of_seeds_for_good_and_may_be_retried(coordinator):
     first = coordinator.shares(9)
     assert coordinator.open(9, first) == 3
     coordinator.deployment.kill("trustee")
     coordinator.deployment.start("trustee")
-    assert "already opened" in coordinator.open(9, coordinator.shares(9, "abcd"))
+    assert "already opened" in coordinator.open(9, coordinator.shares(9, "abcd"), "abcd")
     assert "already opened" in coordinator.open(9, coordinator.shares(9))
     assert coordinator.open(9, first[::-1]) == 3

@@ -10,11 +10,9 @@ chasing the noise.
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.optim.lr_scheduler import LinearLR
 
 from evenhand_client.community.tables import Tables, population_in
+from evenhand_core.adam import Adam
 from evenhand_core.planning.generator import LATENTS, Network
 from evenhand_core.planning.noisy import Floats, Noisy, average
 
@@ -34,45 +32,42 @@ class Wgan:
     def __init__(self, categories: Sequence[int], tables: Tables) -> None:
         """Start from independent variables, each as its tables count it, with a little spread by latent."""
         self._categories = list(categories)
-        variable = torch.tensor(np.repeat(np.arange(len(categories)), categories))
-        self._same_variable = (variable[:, None] == variable).float()
+        variable = np.repeat(np.arange(len(categories)), categories)
+        self._same_variable = (variable[:, None] == variable).astype(np.float32)
         start = np.concatenate([_log_shares(index, size, tables) for index, size in enumerate(categories)])
-        spread = 0.5 * torch.randn(LATENTS, len(start), generator=torch.Generator().manual_seed(0))
-        self._logits = (torch.tensor(start).float() + spread).requires_grad_()
+        self._logits = np.random.default_rng(0).normal(start, 0.5, (LATENTS, len(start))).astype(np.float32)
 
     def train(self, tables: Tables, steps: int = STEPS) -> None:
         """Let the critic and the generator take turns, while the generator's learning rate falls to zero."""
         population, membership = population_in(tables), self._membership(tables)
         real = _joined([table.values for table in tables.values()]) / population
         scale = _joined([table.deviation for table in tables.values()]) / (population * 2**0.5)
-        scale = scale.clamp(min=_LEAST_NOISE)
+        scale = np.maximum(scale, _LEAST_NOISE)
         smoothing = _SMOOTHING * len(real) ** 0.5  # More cells hold more noise to overfit.
-        critic = torch.zeros(len(real), requires_grad=True)
-        critic_optimizer = torch.optim.SGD([critic], _CRITIC_RATE, maximize=True)
-        optimizer = torch.optim.Adam([self._logits], _GENERATOR_RATE, betas=(0.5, 0.9), fused=True)
-        schedule = LinearLR(optimizer, start_factor=1, end_factor=0, total_iters=steps)
-        for _ in range(steps):
-            log_probabilities = self._logits - (self._logits.exp() @ self._same_variable).log()
-            generated = (log_probabilities @ membership).exp().mean(dim=0)
-            lead = (
-                real - generated
-            ) / scale  # The critic's mean score is `critic @ lead` higher on real rows.
+        critic, adam = np.zeros_like(real), Adam(self._logits, momentum=0.5, memory=0.9, floor=1e-8)
+        for step in range(steps):
+            log_probabilities = self._logits - np.log(np.exp(self._logits) @ self._same_variable)
+            probabilities, in_cells = np.exp(log_probabilities), np.exp(log_probabilities @ membership)
+            lead = (real - in_cells.mean(0)) / scale
 
-            _step(critic_optimizer, critic @ lead.detach() - critic.square().sum() / 2)
-            critic.data.clamp_(-_CRITIC_CLIP, _CRITIC_CLIP)
+            # The critic climbs `critic @ lead - critic @ critic / 2`: its lead on real rows, less a penalty.
+            critic = np.clip(critic + _CRITIC_RATE * (lead - critic), -_CRITIC_CLIP, _CRITIC_CLIP)
 
-            _step(optimizer, critic.detach() @ lead + smoothing * _dependence(log_probabilities))
-            schedule.step()
+            # The generator descends that lead, and the cross-entropy from the latents' mean to each latent.
+            # Variables then depend on each other only as far as the tables demand.
+            in_cells *= critic / scale
+            by_log = (in_cells @ membership.T + smoothing * probabilities.mean(0)) / -LATENTS
+            gradient = by_log - probabilities * (by_log @ self._same_variable)
+            adam.step(gradient, _GENERATOR_RATE * (1 - step / steps))
 
     @property
     def logits(self) -> Floats:
-        logits: Floats = self._logits.detach().double().numpy()
-        return logits
+        return self._logits.astype(float)
 
     def network(self) -> Network:
         return Network.from_logits(self.logits, self._categories)
 
-    def _membership(self, tables: Tables) -> Tensor:
+    def _membership(self, tables: Tables) -> Floats:
         """Shape (categories, cells): 1 where a cell of a table needs a category of a variable."""
         starts, blocks = np.cumsum([0, *self._categories]), []
         for variables, table in tables.items():
@@ -80,12 +75,7 @@ class Wgan:
             for variable, category in zip(variables, np.indices(table.values.shape), strict=True):
                 block[starts[variable] + category.ravel(), np.arange(table.values.size)] = 1
             blocks.append(block)
-        return torch.from_numpy(np.hstack(blocks))
-
-
-def _dependence(log_probabilities: Tensor) -> Tensor:
-    """Score how far the latents are from their mean. Variables then depend only as the tables demand."""
-    return -log_probabilities.detach().exp().mean(dim=0) @ log_probabilities.mean(dim=0)
+        return np.hstack(blocks)
 
 
 def _log_shares(variable: int, categories: int, tables: Tables) -> Floats:
@@ -103,11 +93,5 @@ def _log_shares(variable: int, categories: int, tables: Tables) -> Floats:
     return np.log(np.maximum(margin.values, margin.deviation / 4) / population + _LEAST_NOISE / 100)
 
 
-def _joined(parts: Sequence[Floats]) -> Tensor:
-    return torch.tensor(np.concatenate([part.ravel() for part in parts])).float()
-
-
-def _step(optimizer: torch.optim.Optimizer, objective: Tensor) -> None:
-    optimizer.zero_grad()
-    torch.autograd.backward(objective)
-    optimizer.step()
+def _joined(parts: Sequence[Floats]) -> Floats:
+    return np.concatenate([part.ravel() for part in parts], dtype=np.float32)

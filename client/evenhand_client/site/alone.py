@@ -25,7 +25,7 @@ from evenhand_core.training.scores import GRID, Spread
 
 def own_figures(sample: Sample, copies: Floats) -> tuple[Figures, float | None]:
     """Return one model's figures and AUC on a site's rows."""
-    tally, [histogram] = sample.tally_and_histograms(copies[None])
+    tally, [histogram] = sample.described(copies[None])
     return measure(sample.part.job, tally.of_model(0)), auc_of(histogram.sum(0))
 
 
@@ -48,7 +48,7 @@ def _train(records: EncodedRecords, problem: Problem, is_constrained: bool) -> F
     part, job, trainer = records.training.part, problem.job, Trainer(records)
     family, limit = family_of(part.encoding), Limit.of(job)
     people = len(np.unique(records.training.keys))
-    usage = (part.rows.usage() * people / len(part)).astype(np.float32)
+    usage = (part.usage * people / len(part)).astype(np.float32)
     copies, multipliers = (
         np.stack([family.initial(job.seed)] * 2),
         Multipliers.at_rest(problem.no_multipliers),

@@ -47,6 +47,7 @@ from evenhand_core.training.questions.measuring import (
     Steer,
 )
 from evenhand_core.training.questions.training import Train, Updates
+from evenhand_core.training.rates import Tally
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
 
 
@@ -137,7 +138,7 @@ class _Answerer:
             later=later.part.census(),
             training_recurrence=Recurrence.of(training.keys),
             later_recurrence=Recurrence.of(later.keys),
-            usage=(training.part.rows.matrix().T @ np.stack([first, ~first], 1).astype(np.float32)).T,
+            usage=training.part.design.transposed_times(np.stack([first, ~first], 1).astype(float)).T,
             without_label=np.array(self.records.without_label),
             sites_lacking=self.records.lacking,
         )
@@ -152,8 +153,8 @@ class _Answerer:
         return self._trainer.updates(question)
 
     @answer.register
-    def _measure(self, question: Measure) -> Measurement:
-        return self.encoded.training.measurement(question.copies)
+    def _measure(self, question: Measure) -> Tally:
+        return self.encoded.training.tally(question.copies)
 
     @answer.register
     def _steer(self, question: Steer) -> Measurement:
@@ -161,7 +162,7 @@ class _Answerer:
 
     @answer.register
     def _report(self, question: Report) -> Reported:
-        tally, histogram = self.encoded.reported.tally_and_histograms(question.copies)
+        tally, histogram = self.encoded.reported.described(question.copies)
         rows = len(self.encoded.reported.part)
         own = [measure(self.job, tally.of_model(line)) for line in range(len(question.copies))]
         accuracy = np.array([it.balanced_accuracy for it in own], float)

@@ -16,7 +16,7 @@ from evenhand_core.training.model import Model
 from evenhand_core.training.people import Recurrence
 from evenhand_core.training.questions.measuring import Audited
 from evenhand_core.training.rates import MIN_ROWS
-from evenhand_core.training.scores import GRID, bins_of, histogram_of
+from evenhand_core.training.scores import GRID, histogram_of, usual_bins_of
 from evenhand_core.training.shift import ShiftCheck
 
 
@@ -51,7 +51,7 @@ def audit_counts(table: Table, model: Model) -> Audited:
         recurrence=Recurrence.of(keys),
         without_label=np.array(without_label),
         histogram=histogram_of(job, cells, logits[known]),
-        logits=np.bincount(bins_of(logits), minlength=len(GRID)).astype(float),
+        logits=np.bincount(usual_bins_of(logits), minlength=len(GRID)).astype(float),
         usage=usage,
         sites_with_shift=np.array(
             int(any(it.is_shift and it.column not in absent for it in check.findings()))

@@ -16,7 +16,7 @@ _WORSE_THAN_CHANCE = 0.47
 def objections(question: Conformity, records: EncodedRecords, sorted_values: list[Floats]) -> list[str]:
     """Say what is unlike the other sites here. `sorted_values` are those of each numeric column."""
     job, found = question.job, []
-    theirs = question.usage - records.training.part.rows.usage()[: len(question.usage)]
+    theirs = question.usage - records.training.part.usage[: len(question.usage)]
     columns = zip(numeric_columns(job), question.encoding.knots, sorted_values, strict=True)
     for index, (column, knots, values) in enumerate(columns):
         weights = np.maximum(theirs[index * BLOCK :][: len(knots)], 0)
@@ -29,7 +29,7 @@ def objections(question: Conformity, records: EncodedRecords, sorted_values: lis
                 f"The values of {column.name!r} here are about {max(factor, 1 / factor):,.0f} times "
                 f"{'larger' if factor > 1 else 'smaller'} than at the other sites, as if in another unit."
             )
-    _, classes = rates_of(job, records.training.tally(question.copies).of_model(0))
+    _, classes = rates_of(job, records.training.rough_measurement(question.copies).tally.of_model(0))
     interval = balanced_accuracy_interval(classes)
     if interval and interval[1] < _WORSE_THAN_CHANCE and not job.keeps(job.label):
         found.append(

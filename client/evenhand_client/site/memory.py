@@ -1,62 +1,71 @@
-"""What a site must not forget: the file of each run, and what it already sent."""
+"""What a site must not forget of each run: its file, its seed, and the last share that it sent."""
 
 import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from evenhand_core.errors import CannotResumeError
 from evenhand_core.service.state import Database
-from evenhand_proto.v1.sums_pb2 import Binding, Envelope
 
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS runs (run TEXT PRIMARY KEY, data BLOB, number INTEGER, envelope BLOB, words BLOB)
+CREATE TABLE answered (
+    run TEXT PRIMARY KEY, file_digest TEXT, trustee TEXT, seed BLOB, number INTEGER, share_digest BLOB
+)
 """
 
 
 def _from_format_1(database: sqlite3.Connection) -> None:
     """Drop the cohorts, which consents now name, and the shares, whose protocol nobody speaks any more."""
+    database.execute(_SCHEMA)
+    database.execute("INSERT INTO answered (run, file_digest, number) SELECT run, data, number FROM runs")
     database.execute("DROP TABLE cohorts")
-    database.execute("UPDATE runs SET envelope = NULL, words = NULL")
+    database.execute("DROP TABLE runs")
+
+
+class Answered(NamedTuple):
+    """A run as of the latest step that the site answered."""
+
+    run: str
+    file_digest: str
+    trustee: str
+    """The fingerprint of the key that the seed is sealed to."""
+    seed: bytes
+    number: int
+    share_digest: bytes
+
+
+def require_next(last: Answered | None, number: int, trustee: str) -> None:
+    """Refuse any step but the next one or the latest. Steps come in order, and only a retry repeats one."""
+    latest = last.number if last else -1
+    if number > latest + 1:
+        raise CannotResumeError("This site has no record of the step before, as after a restored backup.")
+    if last and not last.seed:
+        raise CannotResumeError("This site was told that the run had ended.")
+    if number < latest:
+        raise CannotResumeError("This site has already answered a later step.")
+    if last and last.trustee != trustee:
+        raise CannotResumeError("This site has confirmed another trustee since the run began.")
 
 
 class Memory:
-    """Steps come in order, so only each run's latest share can be asked for again."""
-
     def __init__(self, state: Path) -> None:
         self._database = Database(state / "site.sqlite", _SCHEMA, [_from_format_1])
 
-    def runs_with_shares(self) -> list[str]:
-        return [run for (run,) in self._database.run("SELECT run FROM runs WHERE envelope IS NOT NULL")]
+    def runs_with_seeds(self) -> list[str]:
+        return [run for (run,) in self._database.run("SELECT run FROM answered WHERE seed IS NOT NULL")]
 
-    def erase_shares(self, runs: Iterable[str]) -> None:
-        """Erase the last share of each run. Its step's number stays, so that none is answered again."""
+    def erase_seeds(self, runs: Iterable[str]) -> None:
+        """Erase each run's seed. Its step's number stays, so that none is answered again."""
         with self._database.transaction() as database:
-            query = "UPDATE runs SET envelope = NULL, words = NULL WHERE run = ?"
-            database.executemany(query, [(run,) for run in runs])
+            database.executemany("UPDATE answered SET seed = NULL WHERE run = ?", [(run,) for run in runs])
 
-    def file_of(self, run: str) -> str | None:
-        """Return the digest of the file from which this run has been answered, if it has."""
-        return next(
-            (data for (data,) in self._database.run("SELECT data FROM runs WHERE run = ?", run)), None
-        )
+    def last_of(self, run: str) -> Answered | None:
+        rows = self._database.run("SELECT * FROM answered WHERE run = ?", run)
+        return Answered(*rows[0]) if rows else None
 
-    def sent(self, binding: Binding) -> tuple[Envelope, memoryview] | None:
-        """Return the share that this step already got. A step never gets a second answer, nor skips one."""
-        run, number = binding.step.run, binding.step.number
-        [(latest,)] = self._database.run("SELECT coalesce(max(number), -1) FROM runs WHERE run = ?", run)
-        if number == latest + 1:
-            return None
-        if number > latest:
-            raise CannotResumeError("This site has no record of the step before, as after a restored backup.")
-        [(envelope, words)] = self._database.run("SELECT envelope, words FROM runs WHERE run = ?", run)
-        if envelope is None:
-            raise CannotResumeError("This site was told that the run had ended.")
-        before = Binding.FromString(Envelope.FromString(envelope).binding)
-        before.smallest_cohort = binding.smallest_cohort
-        if before != binding:
-            raise CannotResumeError("This site has already answered another question for that step.")
-        return Envelope.FromString(envelope), memoryview(words)
-
-    def save(self, binding: Binding, data: str, envelope: Envelope, words: memoryview) -> None:
-        row = (binding.step.run, data, binding.step.number, envelope.SerializeToString(), words)
-        self._database.run("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", *row)
+    def save(self, now: Answered, last: Answered | None) -> None:
+        """Record a share before it leaves. A step never gets two different ones, as they have one mask."""
+        if last and last.number == now.number and last != now:
+            raise CannotResumeError("This site has already given another answer for that step.")
+        self._database.run("REPLACE INTO answered VALUES (?, ?, ?, ?, ?, ?)", *now)

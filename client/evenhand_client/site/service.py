@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NoReturn, cast
+from typing import NamedTuple, NoReturn, cast
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
@@ -14,7 +14,7 @@ from evenhand_client.site.answers import Answers
 from evenhand_client.site.consent import Consents, Request
 from evenhand_client.site.delivery import Page, received_files
 from evenhand_client.site.ledger import Asker, SiteLedger
-from evenhand_client.site.memory import Memory
+from evenhand_client.site.memory import Answered, Memory, require_next
 from evenhand_client.site.own_file import SiteFile
 from evenhand_client.site.policy import JobKind, SitePolicy
 from evenhand_client.site.requests import Inbox
@@ -36,7 +36,7 @@ from evenhand_core.training.questions.measuring import AuditModel, Deliver
 from evenhand_core.training.questions.noisy import NoisyQuestion
 from evenhand_proto.v1.documents_pb2 import Document
 from evenhand_proto.v1.questions_pb2 import SiteQuestion
-from evenhand_proto.v1.sums_pb2 import Envelope, Step, StepId
+from evenhand_proto.v1.sums_pb2 import Binding, Envelope, SeedTerms, Step, StepId
 
 OBJECTIONS = "objections"
 _CONSENT_POLL_SECONDS = 0.5
@@ -59,6 +59,13 @@ class _LacksConsentError(Exception):
         self.request = request
 
 
+class Share(NamedTuple):
+    binding: Binding
+    envelope: Envelope
+    words: memoryview
+    digest: bytes
+
+
 @dataclass(frozen=True)
 class _Loaded:
     run: str
@@ -75,6 +82,7 @@ class Site:
         self._inbox = Inbox(kit.folder, state, data)
         self._loaded: _Loaded | None = None
         self._paused_at: StepId | None = None
+        self._sealed: tuple[bytes, SeedTerms, Envelope] | None = None
 
     @cached_property
     def _ledger(self) -> SiteLedger:
@@ -93,10 +101,11 @@ class Site:
                 coordinator.decline(step.id, fault)
 
     def _next_step(self, coordinator: SumsLink) -> Step:
-        """Wait for a question, and meanwhile erase the shares of runs that end."""
+        """Wait for a question, and meanwhile erase the seeds of runs that end."""
         try:
-            while (step := coordinator.next_step(self._memory.runs_with_shares())).ended_runs:
-                self._memory.erase_shares(step.ended_runs)
+            while (step := coordinator.next_step(self._memory.runs_with_seeds())).ended_runs:
+                self._sealed = None
+                self._memory.erase_seeds(step.ended_runs)
         except StorageError as fault:
             log("could not erase", cause=fault)
             return coordinator.next_step()
@@ -109,12 +118,13 @@ class Site:
             require_protocol(step.protocol, "the coordinator", self._kit.name)
             question = SiteQuestion.FromString(step.question)
             entry["question"] = question.WhichOneof("kind") or "unknown"
-            envelope, words = self.share(step, question)
-            sent: dict[str, float] = {"values": step.length, "bytes": words.nbytes + envelope.ByteSize()}
+            share = self.share(step, question)
+            size = share.words.nbytes + share.envelope.ByteSize()
+            sent: dict[str, float] = {"values": step.length, "bytes": size}
             if self._loaded and self._loaded.answers.job.epsilon:
                 sent["epsilon_spent"] = self._ledger.spent
-            audit(self._state, "sent a share", **entry, **sent, blake3=envelope.share_digest.hex())
-            coordinator.send_share(step.id, envelope, words)
+            audit(self._state, "sent a share", **entry, **sent, blake3=share.digest.hex())
+            coordinator.send_share(share.binding, share.envelope, share.words)
         except (StorageError, OSError):
             raise
         except _LacksConsentError as lack:
@@ -127,8 +137,8 @@ class Site:
             audit(self._state, "declined", **entry, sent=str(shareable(error)))
             coordinator.decline(step.id, error)
 
-    def share(self, step: Step, question: SiteQuestion) -> tuple[Envelope, memoryview]:
-        """Return the share for this step. It is on disk by then, so a retry sends the same bytes.
+    def share(self, step: Step, question: SiteQuestion) -> Share:
+        """Return the share for this step. Its digest is on disk by then, so a retry sends the same bytes.
 
         The file is not opened until the policy and the owner allow the question. Otherwise the errors that
         its rows cause would answer questions that nobody had read.
@@ -145,12 +155,10 @@ class Site:
         policy.permit(kind, job)
         trustee = confirmed_trustee(self._kit)
         request = Request.of(job, _audited_model(job, question))
-        file_digest = self._allowed_file(run, request, policy)
+        last = self._memory.last_of(run)
+        file_digest = self._allowed_file(run, request, policy, last.file_digest if last else None)
+        require_next(last, step.id.number, fingerprint(trustee))
 
-        binding = shares.binding_of(step)
-        binding.site, binding.smallest_cohort = self._kit.name, policy.smallest_cohort
-        if earlier := self._memory.sent(binding):
-            return earlier
         if not loaded or loaded.file_digest != file_digest:
             loaded = self._load(run, request, policy, file_digest)
         answers = loaded.answers
@@ -162,20 +170,30 @@ class Site:
             vector = self._ledger.answer(asker, asked, partial(answers, question))
         else:
             vector = answers(question)
-        envelope, words = shares.share(vector, binding, self._key, trustee)
+        binding, seed = shares.binding_of(step), last.seed if last else shares.new_seed()
+        words = shares.share(vector, binding, seed).data
         if question.HasField("conformity") and answers.objections:
             self._tell_owner(run, answers.objections)
-        self._memory.save(binding, file_digest, envelope, words.data)
-        return envelope, words.data
+        now = Answered(run, file_digest, fingerprint(trustee), seed, step.id.number, shares.digest(words))
+        self._memory.save(now, last)
+        terms = SeedTerms(
+            run=run,
+            site=self._kit.name,
+            cohort_digest=binding.cohort_digest,
+            smallest_cohort=policy.smallest_cohort,
+        )
+        if not self._sealed or self._sealed[:2] != (seed, terms):
+            self._sealed = seed, terms, shares.seal(seed, terms, self._key, trustee)
+        return Share(binding, self._sealed[2], words, now.share_digest)
 
-    def _allowed_file(self, run: str, request: Request, policy: SitePolicy) -> str:
-        """Return the digest of the file that the run reads, if the owner consents to this request on it."""
+    def _allowed_file(self, run: str, request: Request, policy: SitePolicy, pinned: str | None) -> str:
+        """Return the file's digest, if the owner consents to this request on it and the run began with it."""
         consents = []
         if self._consents and policy.needs_consent(request.kind, request.job):
             consents = self._consents.covering(request, self._state / "results")
             if not consents:
                 raise _LacksConsentError(request)
-        file_digest, pinned = self._file.digest(policy), self._memory.file_of(run)
+        file_digest = self._file.digest(policy)
         is_consented = any(consent.file_digest == file_digest for consent in consents)
         if self._consents and not is_consented and file_digest != pinned:
             self._file.require_at_rest()  # Nobody vouches for this content, which may be half of a copy.

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from evenhand_core.errors import CannotResumeError, StorageError
+from evenhand_core.errors import CannotResumeError, InputError, RefusedError, StorageError
 from evenhand_core.service.link import CALL_SECONDS, Link
 from evenhand_core.service.logs import log, shareable
 from evenhand_core.service.pauses import RETRY_SECONDS
@@ -26,31 +26,40 @@ def consent_command(run: str) -> str:
     return f"evenhand consent STATE/{request_file(run)} --kit KIT --data FILE"
 
 
-def parts(step: pb.StepId, words: memoryview, envelope: pb.Envelope | None = None) -> Iterator[pb.SharePart]:
+def parts(first: pb.SharePart, words: memoryview) -> Iterator[pb.SharePart]:
     content = words.cast("B")
-    yield pb.SharePart(step=step, envelope=envelope, words=bytes(content[:_PART_BYTES]))
+    first.words = bytes(content[:_PART_BYTES])
+    yield first
     for start in range(_PART_BYTES, len(content), _PART_BYTES):
         yield pb.SharePart(words=bytes(content[start : start + _PART_BYTES]))
 
 
 class SumsLink:
+    """An upload goes on in the background, and its reply is the next work.
+
+    If it is cut, the next poll brings the same work again.
+    """
+
     def __init__(self, link: Link, features: Iterable[str] = ()) -> None:
-        self._poll = pb.Poll(support=support_for(features))
+        self._support = support_for(features)
         self._link, self._declined = link, pb.Refusal()
+        self._upload: tuple[pb.StepId, Iterator[Any]] | None = None
 
     def next_step(self, runs: Iterable[str] = ()) -> pb.Step:
         """Wait for a question, or for word that some of these runs have ended."""
-        poll = pb.Poll(support=self._poll.support, runs=runs)
+        poll = self._poll(runs)
         return self._await(lambda: self._stub.NextStep(poll, timeout=CALL_SECONDS))
 
     def next_unmasking(self) -> pb.Unmasking:
-        return self._await(lambda: self._stub.NextUnmasking(self._poll, timeout=CALL_SECONDS))
+        return self._await(lambda: self._stub.NextUnmasking(self._poll(), timeout=CALL_SECONDS))
 
-    def send_share(self, step: pb.StepId, envelope: pb.Envelope, words: memoryview) -> None:
-        self._link.call(lambda: self._stub.SendShare(parts(step, words, envelope), timeout=CALL_SECONDS))
+    def send_share(self, binding: pb.Binding, envelope: pb.Envelope, words: memoryview) -> None:
+        first = pb.SharePart(binding=binding, envelope=envelope, poll=self._poll([binding.step.run]))
+        self._upload = binding.step, self._stub.SendShare(parts(first, words), timeout=CALL_SECONDS)
 
-    def send_mask_total(self, step: pb.StepId, words: memoryview) -> None:
-        self._link.call(lambda: self._stub.SendMaskTotal(parts(step, words), timeout=CALL_SECONDS))
+    def send_mask_total(self, binding: pb.Binding, words: memoryview) -> None:
+        first = pb.SharePart(binding=binding, poll=self._poll())
+        self._upload = binding.step, self._stub.SendMaskTotal(parts(first, words), timeout=CALL_SECONDS)
 
     def decline(self, step: pb.StepId, error: Exception) -> None:
         """Say why the step gets no answer. After a fault that may pass, the next poll brings it again."""
@@ -77,7 +86,22 @@ class SumsLink:
     def _stub(self) -> SumsStub:
         return self._link.stub(SumsStub)
 
+    def _poll(self, runs: Iterable[str] = ()) -> pb.Poll:
+        return pb.Poll(support=self._support, runs=runs)
+
     def _await(self, poll: Callable[[], Iterable[T]]) -> T:
-        while not (work := self._link.call(lambda: list(poll()))):
-            pass
+        work: list[T] = self._reply_to_upload(poll)
+        while not work:
+            work = self._link.call(lambda: list(poll()))
         return work[0]
+
+    def _reply_to_upload(self, poll: Callable[[], Iterable[T]]) -> list[T]:
+        if not self._upload:
+            return []
+        (step, reply), self._upload = self._upload, None
+        attempts = [reply]
+        try:
+            return self._link.call(lambda: list(attempts.pop() if attempts else poll()))
+        except (InputError, RefusedError) as refusal:
+            self.decline(step, refusal)
+            return []

@@ -42,11 +42,18 @@ class Rows:
 
     def usage(self) -> Floats:
         """Return the rows' total weight in each slot."""
-        return np.bincount(self.slots.ravel(), self.values.ravel(), self.width).astype(float)
+        by_entry = [np.bincount(*it, self.width) for it in zip(self.slots.T, self.values.T, strict=True)]
+        return np.asarray(np.sum(by_entry, 0), float)
 
     def matrix(self) -> csr_array:
         starts = np.arange(len(self) + 1, dtype=np.int32) * np.int32(self.slots.shape[1])
         return csr_array((self.values.ravel(), self.slots.ravel(), starts), shape=(len(self), self.width))
+
+    def times(self, table: Floats) -> Floats:
+        return np.asarray(self.matrix() @ table)
+
+    def transposed_times(self, by_row: Floats) -> Floats:
+        return np.asarray(self.matrix().T @ by_row)
 
 
 def numeric_columns(job: TrainJob) -> list[InputColumn]:
@@ -172,7 +179,7 @@ class Encoding:
         categorical = (column for column in self.job.columns if column.kind == "category")
         for line, column in enumerate(categorical, 2 * len(self.knots)):
             slots[line] = self.spans[column.name].start + slots_of(column)
-        return Rows(np.ascontiguousarray(slots.T), np.ascontiguousarray(weights.T), self.width)
+        return Rows(slots.T, weights.T, self.width)
 
 
 def _laid_out(sizes: dict[str, int], start: int) -> dict[str, range]:

@@ -8,14 +8,15 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evenhand_core.errors import InputError
 from evenhand_core.training import Floats, Ints, Mask
-from evenhand_core.training.encoding import Encoding, Rows
+from evenhand_core.training.design import Design
+from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.settings import FAMILIES
 
 THRESHOLD = 0.0
@@ -25,13 +26,22 @@ Penalty = Callable[[Floats, Ints], Floats]
 """From a batch's logits and row indices to a further gradient for each logit."""
 
 
+class Batch(NamedTuple):
+    """The rows of one step of gradient descent."""
+
+    indices: Ints
+    rows: Design
+    weights: Floats | float
+    """What makes up for each row's chance of being drawn."""
+
+
 @dataclass(frozen=True, eq=False)
 class LocalStep:
     """What one site trains on in one round, for a stack of candidates."""
 
-    rows: Rows
+    batches: Sequence[Batch]
     gains: Floats
-    """Shape (candidates, rows): what deciding "positive" gains on each row."""
+    """Shape (candidates, rows): what deciding "positive" gains on each row, with a mean size of one."""
     learning_rates: Floats
     prior_scales: Floats
     """For each candidate, the strength of the family's prior as a multiple of its usual one."""
@@ -39,7 +49,6 @@ class LocalStep:
     """How many of the federation's people stand behind each slot."""
     federation_people: float
     """How many independent people the federation's rows are worth. A prior should fade as they grow."""
-    random: np.random.Generator
     penalty: Penalty | None = None
 
 
@@ -81,7 +90,7 @@ class Family(Protocol):
         """Turn a stack in training's own coordinates into one that `logits` takes."""
         return weights
 
-    def logits(self, weights: Floats, rows: Rows) -> Floats:
+    def logits(self, weights: Floats, rows: Design) -> Floats:
         """Score rows with a finished stack, in the shape (models, rows)."""
 
     def export_logits(self, weights: Floats, graph: Graph) -> str:
@@ -93,10 +102,9 @@ class Family(Protocol):
 
     def tensors(self, weights: Floats) -> list[Floats]:
         """Return views into one model or a stack, in the order of `shapes`."""
-        views, start = [], 0
+        views, start, models = [], 0, weights.shape[:-1]
         for shape in self.shapes.values():
-            views.append(weights[..., start : start + math.prod(shape)].reshape(*weights.shape[:-1], *shape))
-            start += math.prod(shape)
+            views.append(weights[..., start : (start := start + math.prod(shape))].reshape(models + shape))
         return views
 
     def stack_from(self, content: bytes) -> Floats:

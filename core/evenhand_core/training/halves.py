@@ -15,10 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand_core.training import Floats, Ints, Mask
-from evenhand_core.training.encoding import Rows
+from evenhand_core.training.design import Design
 from evenhand_core.training.family import Family, decide
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.scores import histogram_of
+from evenhand_core.training.scores import count_by_bin, first_bins, usual_bins_of
 
 UNSEEN = -1
 CORRECTION = 0.4
@@ -47,10 +47,11 @@ class Scored:
     """For each row: 1 if the first copy saw its person, -1 if the second did, and 0 if neither."""
 
     @classmethod
-    def of(cls, family: Family, copies: Floats, rows: Rows, seen_by: Ints) -> "Scored":
-        logits = family.logits(np.concatenate([shipped(copies), copies[:, 0], copies[:, 1]]), rows)
-        mean, first, second = np.split(logits, 3)
-        return cls(mean, first, second, np.select([seen_by == 0, seen_by == 1], [1, -1], 0).astype(np.int8))
+    def of(cls, family: Family, copies: Floats, rows: Design, seen_by: Ints) -> "Scored":
+        stack = np.concatenate([shipped(copies)[:, None], copies], 1).reshape(-1, family.size)
+        logits = family.logits(stack, rows)
+        signs = (seen_by == 0).view(np.int8) - (seen_by == 1).view(np.int8)
+        return cls(logits[::3], logits[1::3], logits[2::3], signs)
 
     def estimates(self) -> Ints:
         """Return each row's corrected decision as an index into `ESTIMATES`."""
@@ -59,11 +60,14 @@ class Scored:
 
     def histograms(self, job: TrainJob, cells: Ints) -> Floats:
         """Return each model's corrected histogram of logits. `cells` is as for `histogram_of`."""
+        starts, shares = first_bins(job, cells), CORRECTION * self.signs
+
+        def counted(logits: Floats, weights: Floats | None = None) -> Floats:
+            return count_by_bin(job, starts + usual_bins_of(logits), weights)
+
         return np.array(
             [
-                histogram_of(job, cells, mean)
-                + CORRECTION
-                * (histogram_of(job, cells, second, self.signs) - histogram_of(job, cells, first, self.signs))
+                counted(mean) + (counted(second, shares) - counted(first, shares))
                 for mean, first, second in zip(self.shipped, self.first, self.second, strict=True)
             ]
         )

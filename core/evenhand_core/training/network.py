@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from evenhand_core.training import Floats
 from evenhand_core.training.basis import PiecewiseLinearBasis
 from evenhand_core.training.descent import LossGradient, descend
-from evenhand_core.training.encoding import Rows
+from evenhand_core.training.design import Design
 from evenhand_core.training.family import Family, Graph, LocalStep
 
 HIDDEN = (32, 16)
 FIRST_PRIOR, LATER_PRIOR = 15.0, 100.0  # Squared penalties on the whole federation's summed loss.
-_CACHED_VALUES = 1 << 17  # Rows are scored in blocks whose activations stay in the processor's cache.
+_BLOCK_ROWS, _BLOCK_MODELS = 4096, 3  # Scored at once, so that the work stays in the processor's cache.
 
 
 class Network(Family):
@@ -44,32 +43,35 @@ class Network(Family):
         basis = PiecewiseLinearBasis.centred_on(self.encoding, step.usage)
         centre, strength = self._prior(step.federation_people)
         strength = step.prior_scales[:, None].astype(np.float32) * strength
+        pull = np.empty_like(starts)
 
-        def backpropagate(weights: Floats, rows: Rows, loss_gradient: LossGradient) -> Floats:
+        def backpropagate(weights: Floats, rows: Design, loss_gradient: LossGradient) -> Floats:
             gradient = self.gradient(basis, weights, rows, loss_gradient)
-            gradient += strength * (weights - centre)
+            np.subtract(weights, centre, out=pull)
+            gradient += np.multiply(pull, strength, out=pull)
             return gradient
 
         return descend(starts, step, backpropagate)
 
     def gradient(
-        self, basis: PiecewiseLinearBasis, weights: Floats, rows: Rows, loss_gradient: LossGradient
+        self, basis: PiecewiseLinearBasis, weights: Floats, rows: Design, loss_gradient: LossGradient
     ) -> Floats:
         """Backpropagate the loss alone through a stack in training's coordinates."""
-        layers, inputs, result = self.tensors(weights), rows.matrix(), np.empty_like(weights)
+        layers, result = self.tensors(weights), np.empty_like(weights)
         first, first_bias, second, second_bias, third, third_bias = self.tensors(result)
-        hidden1, hidden2, logits = _forward(inputs, basis.apply(_side_by_side(layers[0].copy())), layers)
-        ones = np.ones((1, len(rows)), weights.dtype)
+        hidden1, hidden2, logits = _forward(rows, basis.apply(_side_by_side(layers[0])), layers)
+        ones = np.ones(len(rows), weights.dtype)
 
-        back3 = loss_gradient(logits)[..., None]
-        third[:], third_bias[:] = hidden2.mT @ back3, ones @ back3
-        back2 = back3 * layers[4].mT
+        back3 = loss_gradient(logits)[:, None]
+        third[:], third_bias[:, 0] = hidden2 @ back3.mT, back3 @ ones
+        back2 = layers[4] * back3
         back2 *= hidden2 > 0
-        second[:], second_bias[:] = hidden1.mT @ back2, ones @ back2
-        back1 = back2 @ layers[2].mT
+        second[:], second_bias[:, 0] = (back2 @ _by_model(hidden1)).mT, back2 @ ones
+        back1 = np.empty_like(hidden1)
+        np.matmul(back2.mT, layers[2].mT, out=_by_model(back1))
         back1 *= hidden1 > 0
-        wide = basis.apply(inputs.T @ _side_by_side(back1), backward=True)
-        first[:], first_bias[:] = wide.reshape(len(wide), len(weights), -1).transpose(1, 0, 2), ones @ back1
+        first[:] = _by_model(basis.apply(rows.transposed_times(back1), backward=True))
+        first_bias[:] = _by_model(ones[None] @ back1)
         return result
 
     def finished(self, weights: Floats, usage: Floats) -> Floats:
@@ -84,13 +86,14 @@ class Network(Family):
             self.tensors(stack)[-1][:] += offset
         return moved
 
-    def logits(self, weights: Floats, rows: Rows) -> Floats:
-        layers = self.tensors(weights)
-        first, block = _side_by_side(layers[0]), max(2048, _CACHED_VALUES // (len(weights) * HIDDEN[0]))
+    def logits(self, weights: Floats, rows: Design) -> Floats:
         logits = np.empty((len(weights), len(rows)), weights.dtype)
-        for start in range(0, len(rows), block):
-            part = slice(start, start + block)
-            _, _, logits[:, part] = _forward(rows[part].matrix(), first, layers)
+        stacks = [(it, self.tensors(weights[it])) for it in _blocks(len(weights), _BLOCK_MODELS)]
+        firsts = [_side_by_side(layers[0]) for _, layers in stacks]
+        for lines in _blocks(len(rows), _BLOCK_ROWS):
+            block = rows[lines]
+            for (models, layers), first in zip(stacks, firsts, strict=True):
+                _, _, logits[models, lines] = _forward(block, first, layers)
         return logits
 
     def export_logits(self, weights: Floats, graph: Graph) -> str:
@@ -114,18 +117,30 @@ class Network(Family):
         return centre, strength
 
 
+def _blocks(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def _side_by_side(first: Floats) -> Floats:
-    """Lay first layers out as (slots, models × hidden), so that one sparse product serves every model."""
-    return np.ascontiguousarray(first.transpose(1, 0, 2)).reshape(first.shape[1], -1)
+    """Copy first layers into (slots, models × hidden), so that one sparse product serves every model."""
+    return first.transpose(1, 0, 2).copy().reshape(first.shape[1], -1)
 
 
-def _forward(inputs: csr_array, first: Floats, layers: list[Floats]) -> tuple[Floats, Floats, Floats]:
-    """Return both hidden activations and the logits, each with the models on the first axis."""
+def _by_model(wide: Floats) -> Floats:
+    """View (lines, models × hidden) as (models, lines, hidden)."""
+    return wide.reshape(len(wide), -1, HIDDEN[0]).transpose(1, 0, 2)
+
+
+def _forward(rows: Design, first: Floats, layers: list[Floats]) -> tuple[Floats, Floats, Floats]:
+    """Return the activations: (rows, models × hidden), then (models, hidden, rows), then (models, rows).
+
+    Rows come last where they can, since NumPy is slow along a short last axis.
+    """
     _, first_bias, second, second_bias, third, third_bias = layers
-    wide = inputs @ first
-    wide += first_bias.reshape(-1)
-    hidden1 = np.maximum(wide, 0, out=wide).reshape(len(wide), -1, HIDDEN[0]).transpose(1, 0, 2)
-    hidden2 = hidden1 @ second
-    hidden2 += second_bias
+    hidden1 = rows.times(first)
+    hidden1 += first_bias.reshape(-1)
+    np.maximum(hidden1, 0, out=hidden1)
+    hidden2 = second.mT @ _by_model(hidden1).mT
+    hidden2 += second_bias.mT
     np.maximum(hidden2, 0, out=hidden2)
-    return hidden1, hidden2, (hidden2 @ third + third_bias)[..., 0]
+    return hidden1, hidden2, (third.mT @ hidden2 + third_bias)[:, 0]

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from evenhand_core.training import Floats
 from evenhand_core.training.basis import PiecewiseLinearBasis
 from evenhand_core.training.descent import LossGradient, descend
+from evenhand_core.training.design import Design
 from evenhand_core.training.encoding import Rows
 from evenhand_core.training.family import Family, Graph, LocalStep
 
@@ -48,10 +49,10 @@ class Scorecard(Family):
             np.float32
         )
 
-        def backpropagate(weights: Floats, rows: Rows, loss_gradient: LossGradient) -> Floats:
-            inputs, (points, base) = rows.matrix(), self.tensors(weights)
-            slopes = STRIDE * loss_gradient(STRIDE * ((inputs @ basis.apply(points.T.copy())).T + base))
-            for_points = basis.apply(inputs.T @ slopes.T, backward=True).T + strength * points
+        def backpropagate(weights: Floats, rows: Design, loss_gradient: LossGradient) -> Floats:
+            points, base = self.tensors(weights)
+            slopes = STRIDE * loss_gradient(STRIDE * (rows.times(basis.apply(points.T.copy())).T + base))
+            for_points = basis.apply(rows.transposed_times(slopes.T), backward=True).T + strength * points
             return np.hstack([for_points, slopes.sum(1, keepdims=True)])
 
         return descend(starts, step, backpropagate, self._keep_direction)
@@ -82,9 +83,9 @@ class Scorecard(Family):
             points[:, slots] = sign * np.maximum.accumulate(sign * points[:, slots], axis=1)
         return stack
 
-    def logits(self, weights: Floats, rows: Rows) -> Floats:
+    def logits(self, weights: Floats, rows: Design) -> Floats:
         points, base = self.tensors(weights)
-        return np.asarray(np.ascontiguousarray((rows.matrix() @ points.T).T) + base)
+        return np.asarray(np.ascontiguousarray(rows.times(points.T).T) + base)
 
     def contributions(self, weights: Floats, rows: Rows) -> Floats:
         """Return what each input adds to each row's logit under one model, in the shape (rows, inputs)."""

@@ -7,15 +7,24 @@ import numpy as np
 
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import census_shape
-from evenhand_core.training.family import THRESHOLD
+from evenhand_core.training.family import THRESHOLD, decide
 from evenhand_core.training.job import TrainJob
 
-GRID = np.sinh(np.linspace(-4.85, 4.85, 128)) / 4
+_BINS, _REACH = 128, 4.85
+GRID = np.sinh(np.linspace(-_REACH, _REACH, _BINS)) / 4
 """The middles of the usual bins. They reach ±16, and are narrowest at the threshold, which is an edge."""
 
 
-def bins_of(logits: Floats, middles: Floats = GRID) -> Ints:
+def bins_of(logits: Floats, middles: Floats) -> Ints:
     return np.searchsorted(_inner_edges(middles), logits)
+
+
+def usual_bins_of(logits: Floats) -> Ints:
+    """Return the bins on `GRID`, whose edges lie evenly in arcsinh. That is far quicker than a search."""
+    step = 2 * _REACH / (_BINS - 1)
+    size = np.minimum(np.abs(logits), 100) * (4 / math.cosh(step / 2))
+    outwards = np.minimum(np.log(size + np.sqrt(size * size + 1)) / step, _BINS // 2 - 1).astype(np.int16)
+    return _BINS // 2 + outwards - (2 * outwards + 1) * ~decide(logits)
 
 
 def histogram_shape(job: TrainJob, middles: Floats = GRID) -> tuple[int, int, int]:
@@ -23,10 +32,18 @@ def histogram_shape(job: TrainJob, middles: Floats = GRID) -> tuple[int, int, in
     return *census_shape(job)[:2], len(middles)
 
 
-def histogram_of(job: TrainJob, cells: Ints, logits: Floats, weights: Floats | Ints | None = None) -> Floats:
+def histogram_of(job: TrainJob, cells: Ints, logits: Floats) -> Floats:
     """Count one model's logits on the usual grid. `cells` holds each row's flat index into the census."""
+    return count_by_bin(job, first_bins(job, cells) + usual_bins_of(logits))
+
+
+def first_bins(job: TrainJob, cells: Ints) -> Ints:
+    """Return the flat index into a histogram of each row's lowest bin."""
+    return cells // census_shape(job)[2] * len(GRID)
+
+
+def count_by_bin(job: TrainJob, places: Ints, weights: Floats | None = None) -> Floats:
     shape = histogram_shape(job)
-    places = cells // census_shape(job)[2] * len(GRID) + bins_of(logits)
     return np.bincount(places, weights, math.prod(shape)).reshape(shape).astype(float)
 
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from evenhand_proto.v1 import documents_pb2 as evenhand__proto_dot_v1_dot_documents__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65venhand_proto/v1/sums.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\";\n\x04Poll\x12%\n\x07support\x18\x01 \x01(\x0b\x32\x14.evenhand.v1.Support\x12\x0c\n\x04runs\x18\x02 \x03(\t\"\x05\n\x03\x41\x63k\"%\n\x06StepId\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\r\"\x7f\n\x04Step\x12\x1f\n\x02id\x18\x01 \x01(\x0b\x32\x13.evenhand.v1.StepId\x12\x0e\n\x06\x63ohort\x18\x02 \x03(\t\x12\x0e\n\x06length\x18\x03 \x01(\r\x12\x10\n\x08question\x18\x04 \x01(\x0c\x12\x10\n\x08protocol\x18\x05 \x01(\r\x12\x12\n\nended_runs\x18\x06 \x03(\t\"\x93\x01\n\x07\x42inding\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x13.evenhand.v1.StepId\x12\x0c\n\x04site\x18\x02 \x01(\t\x12\x0e\n\x06length\x18\x03 \x01(\r\x12\x17\n\x0fquestion_digest\x18\x04 \x01(\x0c\x12\x15\n\rcohort_digest\x18\x05 \x01(\x0c\x12\x17\n\x0fsmallest_cohort\x18\x06 \x01(\r\"m\n\x08\x45nvelope\x12\x0f\n\x07\x62inding\x18\x01 \x01(\x0c\x12\x13\n\x0bsealed_seed\x18\x02 \x01(\x0c\x12\x14\n\x0cshare_digest\x18\x03 \x01(\x0c\x12\x12\n\npublic_key\x18\x04 \x01(\x0c\x12\x11\n\tsignature\x18\x05 \x01(\x0c\"f\n\tSharePart\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x13.evenhand.v1.StepId\x12\'\n\x08\x65nvelope\x18\x02 \x01(\x0b\x32\x15.evenhand.v1.Envelope\x12\r\n\x05words\x18\x03 \x01(\x0c\"X\n\tUnmasking\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x13.evenhand.v1.StepId\x12(\n\tenvelopes\x18\x02 \x03(\x0b\x32\x15.evenhand.v1.Envelope\"\x90\x01\n\x07Refusal\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x13.evenhand.v1.StepId\x12\x11\n\texit_code\x18\x02 \x01(\r\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x15\n\rlacks_consent\x18\x04 \x01(\x08\x12\x10\n\x08may_pass\x18\x05 \x01(\x08\x12\x15\n\rcannot_resume\x18\x06 \x01(\x08\x32\xa1\x02\n\x04Sums\x12\x32\n\x08NextStep\x12\x11.evenhand.v1.Poll\x1a\x11.evenhand.v1.Step0\x01\x12\x37\n\tSendShare\x12\x16.evenhand.v1.SharePart\x1a\x10.evenhand.v1.Ack(\x01\x12<\n\rNextUnmasking\x12\x11.evenhand.v1.Poll\x1a\x16.evenhand.v1.Unmasking0\x01\x12;\n\rSendMaskTotal\x12\x16.evenhand.v1.SharePart\x1a\x10.evenhand.v1.Ack(\x01\x12\x31\n\x07\x44\x65\x63line\x12\x14.evenhand.v1.Refusal\x1a\x10.evenhand.v1.Ackb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x65venhand_proto/v1/sums.proto\x12\x0b\x65venhand.v1\x1a!evenhand_proto/v1/documents.proto\";\n\x04Poll\x12%\n\x07support\x18\x01 \x01(\x0b\x32\x14.evenhand.v1.Support\x12\x0c\n\x04runs\x18\x02 \x03(\t\"\x05\n\x03\x41\x63k\"%\n\x06StepId\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06number\x18\x02 \x01(\r\"\x7f\n\x04Step\x12\x1f\n\x02id\x18\x01 \x01(\x0b\x32\x13.evenhand.v1.StepId\x12\x0e\n\x06\x63ohort\x18\x02 \x03(\t\x12\x0e\n\x06length\x18\x03 \x01(\r\x12\x10\n\x08question\x18\x04 \x01(\x0c\x12\x10\n\x08protocol\x18\x05 \x01(\r\x12\x12\n\nended_runs\x18\x06 \x03(\t\"l\n\x07\x42inding\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x13.evenhand.v1.StepId\x12\x0e\n\x06length\x18\x03 \x01(\r\x12\x17\n\x0fquestion_digest\x18\x04 \x01(\x0c\x12\x15\n\rcohort_digest\x18\x05 \x01(\x0c\"V\n\tSeedTerms\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0c\n\x04site\x18\x02 \x01(\t\x12\x15\n\rcohort_digest\x18\x03 \x01(\x0c\x12\x17\n\x0fsmallest_cohort\x18\x04 \x01(\r\"U\n\x08\x45nvelope\x12\r\n\x05terms\x18\x01 \x01(\x0c\x12\x13\n\x0bsealed_seed\x18\x02 \x01(\x0c\x12\x12\n\npublic_key\x18\x04 \x01(\x0c\x12\x11\n\tsignature\x18\x05 \x01(\x0c\"\x8b\x01\n\tSharePart\x12%\n\x07\x62inding\x18\x04 \x01(\x0b\x32\x14.evenhand.v1.Binding\x12\'\n\x08\x65nvelope\x18\x02 \x01(\x0b\x32\x15.evenhand.v1.Envelope\x12\x1f\n\x04poll\x18\x05 \x01(\x0b\x32\x11.evenhand.v1.Poll\x12\r\n\x05words\x18\x03 \x01(\x0c\"\\\n\tUnmasking\x12%\n\x07\x62inding\x18\x03 \x01(\x0b\x32\x14.evenhand.v1.Binding\x12(\n\tenvelopes\x18\x02 \x03(\x0b\x32\x15.evenhand.v1.Envelope\"\x90\x01\n\x07Refusal\x12!\n\x04step\x18\x01 \x01(\x0b\x32\x13.evenhand.v1.StepId\x12\x11\n\texit_code\x18\x02 \x01(\r\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x15\n\rlacks_consent\x18\x04 \x01(\x08\x12\x10\n\x08may_pass\x18\x05 \x01(\x08\x12\x15\n\rcannot_resume\x18\x06 \x01(\x08\x32\xac\x02\n\x04Sums\x12\x32\n\x08NextStep\x12\x11.evenhand.v1.Poll\x1a\x11.evenhand.v1.Step0\x01\x12:\n\tSendShare\x12\x16.evenhand.v1.SharePart\x1a\x11.evenhand.v1.Step(\x01\x30\x01\x12<\n\rNextUnmasking\x12\x11.evenhand.v1.Poll\x1a\x16.evenhand.v1.Unmasking0\x01\x12\x43\n\rSendMaskTotal\x12\x16.evenhand.v1.SharePart\x1a\x16.evenhand.v1.Unmasking(\x01\x30\x01\x12\x31\n\x07\x44\x65\x63line\x12\x14.evenhand.v1.Refusal\x1a\x10.evenhand.v1.Ackb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,16 +40,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STEPID']._serialized_end=185
   _globals['_STEP']._serialized_start=187
   _globals['_STEP']._serialized_end=314
-  _globals['_BINDING']._serialized_start=317
-  _globals['_BINDING']._serialized_end=464
-  _globals['_ENVELOPE']._serialized_start=466
-  _globals['_ENVELOPE']._serialized_end=575
-  _globals['_SHAREPART']._serialized_start=577
-  _globals['_SHAREPART']._serialized_end=679
-  _globals['_UNMASKING']._serialized_start=681
-  _globals['_UNMASKING']._serialized_end=769
-  _globals['_REFUSAL']._serialized_start=772
-  _globals['_REFUSAL']._serialized_end=916
-  _globals['_SUMS']._serialized_start=919
-  _globals['_SUMS']._serialized_end=1208
+  _globals['_BINDING']._serialized_start=316
+  _globals['_BINDING']._serialized_end=424
+  _globals['_SEEDTERMS']._serialized_start=426
+  _globals['_SEEDTERMS']._serialized_end=512
+  _globals['_ENVELOPE']._serialized_start=514
+  _globals['_ENVELOPE']._serialized_end=599
+  _globals['_SHAREPART']._serialized_start=602
+  _globals['_SHAREPART']._serialized_end=741
+  _globals['_UNMASKING']._serialized_start=743
+  _globals['_UNMASKING']._serialized_end=835
+  _globals['_REFUSAL']._serialized_start=838
+  _globals['_REFUSAL']._serialized_end=982
+  _globals['_SUMS']._serialized_start=985
+  _globals['_SUMS']._serialized_end=1285
 # @@protoc_insertion_point(module_scope)

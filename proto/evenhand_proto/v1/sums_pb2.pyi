@@ -31,7 +31,7 @@ class Poll(_message.Message):
     def support(self) -> _documents_pb2.Support: ...
     @_builtins.property
     def runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The runs of which a site still keeps a share."""
+        """The runs of which a site still keeps a seed."""
 
     def __init__(
         self,
@@ -129,69 +129,92 @@ Global___Step: _TypeAlias = Step  # noqa: Y015
 
 @_typing.final
 class Binding(_message.Message):
-    """What a site's signature and sealed seed are tied to."""
+    """What a share's mask is tied to. It is the same for every site."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     STEP_FIELD_NUMBER: _builtins.int
-    SITE_FIELD_NUMBER: _builtins.int
     LENGTH_FIELD_NUMBER: _builtins.int
     QUESTION_DIGEST_FIELD_NUMBER: _builtins.int
     COHORT_DIGEST_FIELD_NUMBER: _builtins.int
-    SMALLEST_COHORT_FIELD_NUMBER: _builtins.int
-    site: _builtins.str
     length: _builtins.int
     question_digest: _builtins.bytes
     cohort_digest: _builtins.bytes
-    smallest_cohort: _builtins.int
-    """The fewest sites with which this one agrees to be summed."""
     @_builtins.property
     def step(self) -> Global___StepId: ...
     def __init__(
         self,
         *,
         step: Global___StepId | None = ...,
-        site: _builtins.str = ...,
         length: _builtins.int = ...,
         question_digest: _builtins.bytes = ...,
         cohort_digest: _builtins.bytes = ...,
-        smallest_cohort: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort_digest", b"cohort_digest", "length", b"length", "question_digest", b"question_digest", "site", b"site", "smallest_cohort", b"smallest_cohort", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort_digest", b"cohort_digest", "length", b"length", "question_digest", b"question_digest", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Binding: _TypeAlias = Binding  # noqa: Y015
 
 @_typing.final
-class Envelope(_message.Message):
+class SeedTerms(_message.Message):
+    """What a site's seed may be used for."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
-    BINDING_FIELD_NUMBER: _builtins.int
+    RUN_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
+    COHORT_DIGEST_FIELD_NUMBER: _builtins.int
+    SMALLEST_COHORT_FIELD_NUMBER: _builtins.int
+    run: _builtins.str
+    site: _builtins.str
+    cohort_digest: _builtins.bytes
+    smallest_cohort: _builtins.int
+    """The fewest sites with which this one agrees to be summed."""
+    def __init__(
+        self,
+        *,
+        run: _builtins.str = ...,
+        site: _builtins.str = ...,
+        cohort_digest: _builtins.bytes = ...,
+        smallest_cohort: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cohort_digest", b"cohort_digest", "run", b"run", "site", b"site", "smallest_cohort", b"smallest_cohort"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SeedTerms: _TypeAlias = SeedTerms  # noqa: Y015
+
+@_typing.final
+class Envelope(_message.Message):
+    """A site's seed for one run, sealed to the trustee and signed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TERMS_FIELD_NUMBER: _builtins.int
     SEALED_SEED_FIELD_NUMBER: _builtins.int
-    SHARE_DIGEST_FIELD_NUMBER: _builtins.int
     PUBLIC_KEY_FIELD_NUMBER: _builtins.int
     SIGNATURE_FIELD_NUMBER: _builtins.int
-    binding: _builtins.bytes
-    """A serialised Binding."""
+    terms: _builtins.bytes
+    """A serialised SeedTerms."""
     sealed_seed: _builtins.bytes
-    share_digest: _builtins.bytes
     public_key: _builtins.bytes
     signature: _builtins.bytes
     def __init__(
         self,
         *,
-        binding: _builtins.bytes = ...,
+        terms: _builtins.bytes = ...,
         sealed_seed: _builtins.bytes = ...,
-        share_digest: _builtins.bytes = ...,
         public_key: _builtins.bytes = ...,
         signature: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["binding", b"binding", "public_key", b"public_key", "sealed_seed", b"sealed_seed", "share_digest", b"share_digest", "signature", b"signature"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["public_key", b"public_key", "sealed_seed", b"sealed_seed", "signature", b"signature", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -199,27 +222,33 @@ Global___Envelope: _TypeAlias = Envelope  # noqa: Y015
 
 @_typing.final
 class SharePart(_message.Message):
+    """Only the first part has more than words, and the trustee's has no envelope."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
-    STEP_FIELD_NUMBER: _builtins.int
+    BINDING_FIELD_NUMBER: _builtins.int
     ENVELOPE_FIELD_NUMBER: _builtins.int
+    POLL_FIELD_NUMBER: _builtins.int
     WORDS_FIELD_NUMBER: _builtins.int
     words: _builtins.bytes
     """Little-endian 64-bit words."""
     @_builtins.property
-    def step(self) -> Global___StepId: ...
+    def binding(self) -> Global___Binding: ...
     @_builtins.property
     def envelope(self) -> Global___Envelope: ...
+    @_builtins.property
+    def poll(self) -> Global___Poll: ...
     def __init__(
         self,
         *,
-        step: Global___StepId | None = ...,
+        binding: Global___Binding | None = ...,
         envelope: Global___Envelope | None = ...,
+        poll: Global___Poll | None = ...,
         words: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["envelope", b"envelope", "step", b"step"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["binding", b"binding", "envelope", b"envelope", "poll", b"poll"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["envelope", b"envelope", "step", b"step", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["binding", b"binding", "envelope", b"envelope", "poll", b"poll", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -229,21 +258,21 @@ Global___SharePart: _TypeAlias = SharePart  # noqa: Y015
 class Unmasking(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    STEP_FIELD_NUMBER: _builtins.int
+    BINDING_FIELD_NUMBER: _builtins.int
     ENVELOPES_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def step(self) -> Global___StepId: ...
+    def binding(self) -> Global___Binding: ...
     @_builtins.property
     def envelopes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Envelope]: ...
     def __init__(
         self,
         *,
-        step: Global___StepId | None = ...,
+        binding: Global___Binding | None = ...,
         envelopes: _abc.Iterable[Global___Envelope] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["step", b"step"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["binding", b"binding"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["envelopes", b"envelopes", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["binding", b"binding", "envelopes", b"envelopes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,20 +41,20 @@ class SumsStub:
                 request_serializer=evenhand__proto_dot_v1_dot_sums__pb2.Poll.SerializeToString,
                 response_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.Step.FromString,
                 _registered_method=True)
-        self.SendShare = channel.stream_unary(
+        self.SendShare = channel.stream_stream(
                 '/evenhand.v1.Sums/SendShare',
                 request_serializer=evenhand__proto_dot_v1_dot_sums__pb2.SharePart.SerializeToString,
-                response_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.Ack.FromString,
+                response_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.Step.FromString,
                 _registered_method=True)
         self.NextUnmasking = channel.unary_stream(
                 '/evenhand.v1.Sums/NextUnmasking',
                 request_serializer=evenhand__proto_dot_v1_dot_sums__pb2.Poll.SerializeToString,
                 response_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.Unmasking.FromString,
                 _registered_method=True)
-        self.SendMaskTotal = channel.stream_unary(
+        self.SendMaskTotal = channel.stream_stream(
                 '/evenhand.v1.Sums/SendMaskTotal',
                 request_serializer=evenhand__proto_dot_v1_dot_sums__pb2.SharePart.SerializeToString,
-                response_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.Ack.FromString,
+                response_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.Unmasking.FromString,
                 _registered_method=True)
         self.Decline = channel.unary_unary(
                 '/evenhand.v1.Sums/Decline',
@@ -76,7 +76,7 @@ class SumsServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SendShare(self, request_iterator, context):
-        """The first part holds the envelope, and the parts together hold the share.
+        """The parts together hold the share. The reply is as to NextStep, which saves a round trip.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -110,20 +110,20 @@ def add_SumsServicer_to_server(servicer, server):
                     request_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.Poll.FromString,
                     response_serializer=evenhand__proto_dot_v1_dot_sums__pb2.Step.SerializeToString,
             ),
-            'SendShare': grpc.stream_unary_rpc_method_handler(
+            'SendShare': grpc.stream_stream_rpc_method_handler(
                     servicer.SendShare,
                     request_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.SharePart.FromString,
-                    response_serializer=evenhand__proto_dot_v1_dot_sums__pb2.Ack.SerializeToString,
+                    response_serializer=evenhand__proto_dot_v1_dot_sums__pb2.Step.SerializeToString,
             ),
             'NextUnmasking': grpc.unary_stream_rpc_method_handler(
                     servicer.NextUnmasking,
                     request_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.Poll.FromString,
                     response_serializer=evenhand__proto_dot_v1_dot_sums__pb2.Unmasking.SerializeToString,
             ),
-            'SendMaskTotal': grpc.stream_unary_rpc_method_handler(
+            'SendMaskTotal': grpc.stream_stream_rpc_method_handler(
                     servicer.SendMaskTotal,
                     request_deserializer=evenhand__proto_dot_v1_dot_sums__pb2.SharePart.FromString,
-                    response_serializer=evenhand__proto_dot_v1_dot_sums__pb2.Ack.SerializeToString,
+                    response_serializer=evenhand__proto_dot_v1_dot_sums__pb2.Unmasking.SerializeToString,
             ),
             'Decline': grpc.unary_unary_rpc_method_handler(
                     servicer.Decline,
@@ -181,12 +181,12 @@ class Sums:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.stream_unary(
+        return grpc.experimental.stream_stream(
             request_iterator,
             target,
             '/evenhand.v1.Sums/SendShare',
             evenhand__proto_dot_v1_dot_sums__pb2.SharePart.SerializeToString,
-            evenhand__proto_dot_v1_dot_sums__pb2.Ack.FromString,
+            evenhand__proto_dot_v1_dot_sums__pb2.Step.FromString,
             options,
             channel_credentials,
             insecure,
@@ -235,12 +235,12 @@ class Sums:
             wait_for_ready=None,
             timeout=None,
             metadata=None):
-        return grpc.experimental.stream_unary(
+        return grpc.experimental.stream_stream(
             request_iterator,
             target,
             '/evenhand.v1.Sums/SendMaskTotal',
             evenhand__proto_dot_v1_dot_sums__pb2.SharePart.SerializeToString,
-            evenhand__proto_dot_v1_dot_sums__pb2.Ack.FromString,
+            evenhand__proto_dot_v1_dot_sums__pb2.Unmasking.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,11 +37,11 @@ class SumsStub:
     def __new__(cls, channel: _aio.Channel) -> SumsAsyncStub: ...
     NextStep: _grpc.UnaryStreamMultiCallable[_sums_pb2.Poll, _sums_pb2.Step]
     """For sites."""
-    SendShare: _grpc.StreamUnaryMultiCallable[_sums_pb2.SharePart, _sums_pb2.Ack]
-    """The first part holds the envelope, and the parts together hold the share."""
+    SendShare: _grpc.StreamStreamMultiCallable[_sums_pb2.SharePart, _sums_pb2.Step]
+    """The parts together hold the share. The reply is as to NextStep, which saves a round trip."""
     NextUnmasking: _grpc.UnaryStreamMultiCallable[_sums_pb2.Poll, _sums_pb2.Unmasking]
     """For the trustee."""
-    SendMaskTotal: _grpc.StreamUnaryMultiCallable[_sums_pb2.SharePart, _sums_pb2.Ack]
+    SendMaskTotal: _grpc.StreamStreamMultiCallable[_sums_pb2.SharePart, _sums_pb2.Unmasking]
     Decline: _grpc.UnaryUnaryMultiCallable[_sums_pb2.Refusal, _sums_pb2.Ack]
     """For both."""
 
@@ -54,11 +54,11 @@ class SumsAsyncStub(SumsStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     NextStep: _aio.UnaryStreamMultiCallable[_sums_pb2.Poll, _sums_pb2.Step]  # type: ignore[assignment]
     """For sites."""
-    SendShare: _aio.StreamUnaryMultiCallable[_sums_pb2.SharePart, _sums_pb2.Ack]  # type: ignore[assignment]
-    """The first part holds the envelope, and the parts together hold the share."""
+    SendShare: _aio.StreamStreamMultiCallable[_sums_pb2.SharePart, _sums_pb2.Step]  # type: ignore[assignment]
+    """The parts together hold the share. The reply is as to NextStep, which saves a round trip."""
     NextUnmasking: _aio.UnaryStreamMultiCallable[_sums_pb2.Poll, _sums_pb2.Unmasking]  # type: ignore[assignment]
     """For the trustee."""
-    SendMaskTotal: _aio.StreamUnaryMultiCallable[_sums_pb2.SharePart, _sums_pb2.Ack]  # type: ignore[assignment]
+    SendMaskTotal: _aio.StreamStreamMultiCallable[_sums_pb2.SharePart, _sums_pb2.Unmasking]  # type: ignore[assignment]
     Decline: _aio.UnaryUnaryMultiCallable[_sums_pb2.Refusal, _sums_pb2.Ack]  # type: ignore[assignment]
     """For both."""
 
@@ -80,8 +80,8 @@ class SumsServicer(metaclass=_abc_1.ABCMeta):
         self,
         request_iterator: _MaybeAsyncIterator[_sums_pb2.SharePart],
         context: _ServicerContext,
-    ) -> _typing.Union[_sums_pb2.Ack, _abc.Awaitable[_sums_pb2.Ack]]:
-        """The first part holds the envelope, and the parts together hold the share."""
+    ) -> _typing.Union[_abc.Iterator[_sums_pb2.Step], _abc.AsyncIterator[_sums_pb2.Step]]:
+        """The parts together hold the share. The reply is as to NextStep, which saves a round trip."""
 
     @_abc_1.abstractmethod
     def NextUnmasking(
@@ -96,7 +96,7 @@ class SumsServicer(metaclass=_abc_1.ABCMeta):
         self,
         request_iterator: _MaybeAsyncIterator[_sums_pb2.SharePart],
         context: _ServicerContext,
-    ) -> _typing.Union[_sums_pb2.Ack, _abc.Awaitable[_sums_pb2.Ack]]: ...
+    ) -> _typing.Union[_abc.Iterator[_sums_pb2.Unmasking], _abc.AsyncIterator[_sums_pb2.Unmasking]]: ...
 
     @_abc_1.abstractmethod
     def Decline(

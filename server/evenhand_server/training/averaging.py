@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from evenhand_core.training import Floats
 from evenhand_core.training.questions.training import Candidate, Train
+from evenhand_core.training.schedule import LEARNING_RATE
 from evenhand_server.training.census import Setup
 from evenhand_server.training.federation import ask_in_batches
 
@@ -26,3 +27,11 @@ class Averaging:
 
         updates = ask_in_batches(setup.federation, question_for, len(candidates), setup.family.size)
         return updates.applied_to(candidates)
+
+
+def first_round(setup: Setup) -> Floats:
+    """Return the copies after one plain round. The check of the sites and the method both start with it."""
+    if not setup.first_round:
+        start = Candidate(setup.initial(), LEARNING_RATE, setup.problem.plain_gains)
+        setup.first_round.extend(Averaging(setup).train([start]))
+    return setup.first_round[0]

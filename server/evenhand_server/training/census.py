@@ -1,6 +1,6 @@
 """What the coordinator learns before training: the encoding, and how many rows there are of each kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,8 @@ class Setup:
     population: Population
     tilt: float = 0
     """See `Problem`."""
+    first_round: list[Floats] = field(default_factory=list, init=False)
+    """Filled by `averaging.first_round`."""
 
     @property
     def job(self) -> TrainJob:

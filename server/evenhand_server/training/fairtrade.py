@@ -1,11 +1,12 @@
 """FairTrade (Badar et al., Algorithm 1). docs/training-method.md gives each departure from the paper."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from evenhand_core.training.multipliers import Multipliers
 from evenhand_core.training.questions.training import Candidate
 from evenhand_core.training.schedule import LEARNING_RATE, ROUNDS, decay
-from evenhand_server.training.averaging import Averaging
+from evenhand_server.training.averaging import Averaging, first_round
 from evenhand_server.training.census import Setup
 from evenhand_server.training.front import Outcome, choose
 from evenhand_server.training.landing import close_gap, fill_front, move_threshold
@@ -17,17 +18,20 @@ SEARCH_ROUNDS = (5, 8, 11, 14)
 
 def fairtrade(setup: Setup, search: Search = qehvi) -> Outcome:
     """Train a fair line of models beside an unconstrained one, and let a search improve the fair one."""
-    problem, seed, averaging, outcome = setup.problem, setup.job.seed, Averaging(setup), Outcome()
-    fair = free = setup.initial()
-    multipliers, prior_scale, gained = Multipliers.at_rest(problem.no_multipliers), 1.0, 0.0
+    problem, seed, averaging, outcome = setup.problem, setup.job.seed, Averaging(setup, round=1), Outcome()
+    fair = free = first_round(setup)
+    [main] = measure_models(setup, [fair], [Origin("constrained", 1, prior_scale=1)], to_steer=True)
+    outcome.rounds.append(main.trial)
+    multipliers = Multipliers.at_rest(problem.no_multipliers).after(main.moments, main.moment_errors)
+    prior_scale, gained = 1.0, 0.0
     observations: list[Observation] = []
     with ThreadPoolExecutor(1) as background:  # qEHVI computes its proposal while sites train.
         proposal = background.submit(search, (), seed)
-        for number in range(1, ROUNDS + 1):
+        for number in range(2, ROUNDS + 1):
             setup.federation.report(f"Round {number} of {ROUNDS}", 0.05 + 0.8 * number / ROUNDS)
             proposed = proposal.result() if number in SEARCH_ROUNDS else []
             rate, gains = LEARNING_RATE * decay(number), problem.gains(multipliers.values)
-            free, *trained = averaging.train(
+            free, fair, *branches = averaging.train(
                 [
                     Candidate(free, rate, problem.plain_gains, prior_scale),
                     Candidate(fair, rate, gains, prior_scale),
@@ -42,13 +46,13 @@ def fairtrade(setup: Setup, search: Search = qehvi) -> Outcome:
                     ),
                 ]
             )
-            origins = [Origin("search", number, *it) for it in proposed]
-            main, *tried = measure_models(
-                setup,
-                trained,
-                [Origin("constrained", number, prior_scale=prior_scale), *origins],
-                to_steer=number < ROUNDS,
-            )
+            origin = Origin("constrained", number, prior_scale=prior_scale)
+            if number < ROUNDS:
+                origins = [origin, *(Origin("search", number, *it) for it in proposed)]
+                main, *tried = measure_models(setup, [fair, *branches], origins, to_steer=True)
+            else:
+                origins, tried = [origin, replace(origin, name="fedavg")], []
+                main, unconstrained = measure_models(setup, [fair, free], origins)
             outcome.rounds.append(main.trial)
             multipliers = multipliers.after(main.moments, main.moment_errors)
             if tried:
@@ -62,18 +66,15 @@ def fairtrade(setup: Setup, search: Search = qehvi) -> Outcome:
                 best = min(tried, key=lambda it: it.loss(gains))
                 if best.loss(gains) < main.loss(gains):
                     gained += main.loss(gains) - best.loss(gains)
-                    main, prior_scale = best, best.origin.prior_scale or prior_scale
-            fair = main.copies
+                    fair, prior_scale = best.copies, best.origin.prior_scale or prior_scale
 
     setup.federation.report("Landing on the limit", 0.9)
-    [outcome.unconstrained] = measure_models(
-        setup, [free], [Origin("fedavg", ROUNDS, prior_scale=prior_scale)]
-    )
-    outcome.models += [main, outcome.unconstrained]
+    outcome.unconstrained = unconstrained
+    outcome.models += [main, unconstrained]
     outcome.models += close_gap(
         averaging, main, multipliers.values, Candidate(fair, LEARNING_RATE / 4, gains, prior_scale)
     )
     if not (choose(outcome.models) or setup.job.selection_rate):
-        outcome.models += move_threshold(averaging, outcome.unconstrained)
-    outcome.models += fill_front(averaging, outcome.models, outcome.unconstrained)
+        outcome.models += move_threshold(averaging, unconstrained)
+    outcome.models += fill_front(averaging, outcome.models, unconstrained)
     return outcome

@@ -8,10 +8,8 @@ from evenhand_core.training.disclosure import MIN_COUNT
 from evenhand_core.training.drift import Distribution
 from evenhand_core.training.encoding import BLOCK, MISSING, MISSING_SLOT, OTHER, Encoding
 from evenhand_core.training.questions.describing import Conformity
-from evenhand_core.training.questions.training import Candidate
-from evenhand_core.training.schedule import LEARNING_RATE
 from evenhand_core.training.shift import InputProfile
-from evenhand_server.training.averaging import Averaging
+from evenhand_server.training.averaging import first_round
 from evenhand_server.training.census import Setup
 
 
@@ -24,8 +22,7 @@ def require_every_input(setup: Setup) -> None:
 
 def require_conformity(setup: Setup) -> None:
     """Train one plain round, and stop if a site finds its units or its label unlike the others'."""
-    problem = setup.problem
-    [copies] = Averaging(setup).train([Candidate(setup.initial(), LEARNING_RATE, problem.plain_gains)])
+    copies = first_round(setup)
     usage = setup.population.usage.sum(0)[: len(setup.encoding.knots) * BLOCK]
     question = Conformity(setup.encoding, setup.finished(copies)[None], usage)
     if objecting := int(setup.federation.ask(question).sites):

@@ -40,7 +40,8 @@ class Measured:
     """The same as they score rows, with the threshold at the job's selection rate if it has one."""
     origin: Origin
     tally: Tally
-    losses: Floats
+    losses: Floats | None
+    """Only a model that was measured to steer by has them."""
     rates: Rates
     classes: Rates
     problem: Problem
@@ -75,6 +76,7 @@ class Measured:
 
     def loss(self, gains: Floats) -> float:
         """Return the mean loss that sites would train on under these gains. It is less noisy than utility."""
+        assert self.losses is not None
         if_negative, if_positive = self.losses.reshape(-1, 2).T
         return float(np.abs(gains) @ np.where(gains > 0, if_positive, if_negative) / self.tally.table.sum())
 
@@ -129,9 +131,12 @@ def measure_models(
         offsets = offsets_to_selection_rate(setup, copies)
         landed = [setup.family.with_offsets(it, [by])[0] for it, by in zip(copies, offsets, strict=True)]
     finished = list(setup.finished(np.stack(landed)))
-    answer, measured = ask_about(setup, Steer if to_steer else Measure, finished), []
+    tallies, losses = (
+        ask_about(setup, Steer, finished) if to_steer else (ask_about(setup, Measure, finished), None)
+    )
+    measured = []
     for line, origin in enumerate(origins):
-        tally, overlap = answer.tally.of_model(line), setup.population.training_recurrence.overlap
+        tally, overlap = tallies.of_model(line), setup.population.training_recurrence.overlap
         rates, classes = rates_of(setup.job, tally, overlap)
         measured.append(
             Measured(
@@ -139,7 +144,7 @@ def measure_models(
                 finished=finished[line],
                 origin=origin,
                 tally=tally,
-                losses=answer.losses[line],
+                losses=None if losses is None else losses[line],
                 rates=rates,
                 classes=classes,
                 problem=setup.problem,

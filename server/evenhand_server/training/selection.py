@@ -6,7 +6,7 @@ import numpy as np
 
 from evenhand_core.training.questions.training import Candidate
 from evenhand_core.training.schedule import LEARNING_RATE
-from evenhand_server.training.averaging import Averaging
+from evenhand_server.training.averaging import Averaging, first_round
 from evenhand_server.training.census import Setup
 from evenhand_server.training.measuring import offsets_to_selection_rate
 
@@ -19,8 +19,8 @@ def aimed_at_selection_rate(setup: Setup) -> Setup:
     """Train a few plain rounds, and weigh the classes so that the threshold falls near the job's rate."""
     if not setup.job.selection_rate:
         return setup
-    averaging, copies = Averaging(setup), setup.initial()
-    for _ in range(_ROUNDS):
+    averaging, copies = Averaging(setup, round=1), first_round(setup)
+    while averaging.round < _ROUNDS:
         [copies] = averaging.train([Candidate(copies, LEARNING_RATE, setup.problem.plain_gains)])
     [offset] = offsets_to_selection_rate(setup, [copies])
     return replace(setup, tilt=float(np.clip(offset, -MOST_TILT, MOST_TILT)))

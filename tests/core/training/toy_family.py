@@ -18,12 +18,12 @@ class Linear(Family):
 
     def train_locally(self, starts, step):
         def backpropagate(weights, rows, loss_gradient):
-            return loss_gradient(self.logits(weights, rows)) @ rows.matrix()
+            return rows.transposed_times(loss_gradient(self.logits(weights, rows)).T).T
 
         return descend(starts, step, backpropagate)
 
     def logits(self, weights, rows):
-        return (rows.matrix() @ weights.T).T
+        return rows.times(weights.T).T
 
     def export_logits(self, weights, graph):
         return graph.encoded_times(*self.tensors(weights))

@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from evenhand.training.classifier import Classifier
+from evenhand_client.site import samples
 from evenhand_core.training.questions.training import Candidate
 from evenhand_server.training.averaging import Averaging
 from evenhand_server.training.measuring import Origin, measure_models
@@ -106,12 +107,15 @@ def test_people_who_merely_look_alike_are_not_taken_for_copies():
     assert not any("several sites" in note for note in run.result.notes)
 
 
-def test_a_large_site_steers_by_some_rows_of_each_cell_and_scales_them_up():
+def test_a_large_site_steers_by_some_rows_of_each_cell_and_scales_them_up(monkeypatch):
     setup = setup_of(applicants(120_000), family="scorecard", max_gap=0.05)
     [copies] = Averaging(setup).train([Candidate(setup.initial(), 0.04, setup.problem.plain_gains)])
     exact, rough = (measure_models(setup, [copies], [Origin("", 1)], to_steer=it)[0] for it in (False, True))
     np.testing.assert_allclose(rough.tally.table.sum(-1), exact.tally.table.sum(-1), atol=1e-3)
     assert 0 < abs(rough.gap - exact.gap) < 0.01 and rough.utility == pytest.approx(exact.utility, abs=0.005)
+    monkeypatch.setattr(samples, "_STEERING_ROWS", 120_000)
+    [whole] = measure_models(setup, [copies], [Origin("", 1)], to_steer=True)
+    assert whole.gap == exact.gap
     assert rough.loss(setup.problem.plain_gains) == pytest.approx(
-        exact.loss(setup.problem.plain_gains), rel=0.02
+        whole.loss(setup.problem.plain_gains), rel=0.02
     )

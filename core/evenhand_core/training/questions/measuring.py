@@ -22,20 +22,23 @@ class Measurement(NamedTuple):
     """In the shape of the tally's table: each cell's summed cross-entropy, were that decision the target."""
 
 
-class Measure(AboutCopies[Measurement]):
+class Measure(AboutCopies[Tally]):
     """Each model's corrected decisions on the training rows."""
 
     kind = "measure"
 
+    def zeros(self) -> Tally:
+        return Tally.zeros(self.job, len(self.copies))
+
+
+class Steer(AboutCopies[Measurement]):
+    """The same and the losses. A large site estimates them from some rows, which will do between rounds."""
+
+    kind = "steer"
+
     def zeros(self) -> Measurement:
         tally = Tally.zeros(self.job, len(self.copies))
         return Measurement(tally, tally.table)
-
-
-class Steer(Measure):
-    """The same, which a large site estimates from some of its rows. That will do between rounds."""
-
-    kind = "steer"
 
 
 class Reported(NamedTuple):
