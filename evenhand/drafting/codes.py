@@ -24,10 +24,10 @@ def holds_codes(column: Pooled) -> bool:
         words_of(column.name)
     ):
         return True
-    if not column.is_all_numbers or column.most_cells > len(column.sites) / 2:
+    if not column.is_all_numbers or column.most_cells > sum(it.rows for it in column.tables) / 2:
         return False
     is_padded = any(matches(it, _LEADING_ZERO).any() for it in cells)
-    values, rows = np.unique(column.numbers[~np.isnan(column.numbers)], return_counts=True)
+    values, (rows, _) = column.distinct_numbers
     if (values % 1).any() or values[0] < 0 or rows[rows >= COMMON].sum() < rows.sum() / 2:
         return False  # Amounts are padded too, but seldom repeat.
     if is_padded:

@@ -37,7 +37,7 @@ def is_identifier(column: Pooled, groups: Sequence[Pooled]) -> bool:
     header = words_of(column.name)
     if column.is_all_numbers:
         return _is_whole(column) and (_numbers_the_rows(column, header) or is_person(column, groups))
-    sizes = np.bincount(column.codes[column.codes >= 0])
+    sizes = column.holdings.rows
     mostly_rare = len(sizes) > sizes.sum() / 5 and sizes[sizes >= COMMON].sum() < sizes.sum() / 2
     named = len(sizes) >= _MANY and bool(_OF_A_PERSON.match(header) or _PART_OF_A_NAME.search(header))
     return (
@@ -58,12 +58,13 @@ def is_person(column: Pooled, groups: Sequence[Pooled]) -> bool:
         "number" in column.kinds and not (named or _looks_issued(column, header))
     ):
         return False
-    present = column.codes >= 0
-    sizes = np.bincount(column.codes[present])
+    sizes = column.holdings.rows
     if len(sizes) < _MANY or (np.median(sizes) > _MOST_ROWS_EACH and not named):
         return False
     # Sites may number their people alike, so only repeats within a site tell.
-    holders = np.where(present, column.codes.astype(np.int64) * len(column.tables) + column.sites, -1)
+    holders = np.where(
+        column.codes >= 0, column.codes.astype(np.int64) * len(column.tables) + column.sites, -1
+    )
     agreements = [it for group in groups if (it := _agreement(holders, group.codes)) is not None]
     repeats = sizes[sizes > 1].sum() >= 0.05 * sizes.sum()
     return bool(repeats and (min(agreements) > 0.9 if agreements else named and _repeats_at_a_site(holders)))
@@ -90,7 +91,7 @@ def _repeats_at_a_site(holders: Ints) -> bool:
 
 
 def _is_whole(column: Pooled) -> bool:
-    return not np.nansum(column.numbers % 1)
+    return not (column.distinct_numbers[0] % 1).any()
 
 
 def _numbers_the_rows(column: Pooled, header: str) -> bool:
@@ -107,8 +108,8 @@ def _looks_issued(column: Pooled, header: str) -> bool:
     """Say whether numbers were handed out: named like an ID, counted off, or long and of one width."""
     if _NUMBERING.search(header) or not column.is_all_numbers:
         return bool(_NUMBERING.search(header))
-    values = np.unique(column.numbers[~np.isnan(column.numbers)])
-    if len(values) < 50 or values[0] < 0:
+    values, _ = column.distinct_numbers
+    if len(values) < 50 or values[0] < 0 or not _is_whole(column):
         return False
     return bool(
         np.ptp(values) < 2 * len(values)

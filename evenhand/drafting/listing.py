@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from evenhand.drafting.pooled import Pooled
+from evenhand.drafting.pooled import Holdings, Pooled
 from evenhand_core.training import Ints
 from evenhand_core.training.encoding import MAX_KNOTS
 
@@ -17,19 +17,18 @@ MOST_COMMON_VALUES = 128
 
 def categories_of(column: Pooled, people: Ints | None, *, keep_rare: bool = False) -> tuple[str, ...]:
     """Return the values to list, as the files spell them. `people` numbers each row's person, if known."""
-    codes = range(len(column.values)) if keep_rare else _common(column.codes, column.sites, people)
+    counts = column.holdings.rows if people is None else _people_with(column.codes, people)
+    codes = range(len(column.values)) if keep_rare else _common(counts, column.holdings)
     listed, spellings = sorted(column.values[code] for code in codes[:MOST_CATEGORIES]), column.spellings()
     return tuple(spellings[value] for value in listed)
 
 
 def spelling_clash(column: Pooled) -> str:
     """Return a sentence if two sites seem to spell the column's values differently."""
-    common = _common(column.codes, column.sites, None)[:MOST_CATEGORIES]
-    held = np.zeros((len(column.tables), len(column.values) + 1), bool)
-    held[column.sites, column.codes] = True
+    common = _common(column.holdings.rows, column.holdings)[:MOST_CATEGORIES]
     by_site = {
-        table.name: {column.values[code] for code in common if has[code]}
-        for table, has in zip(column.tables, held, strict=True)
+        name: {column.values[code] for code in set(common).intersection(held.tolist())}
+        for name, held in column.holdings.by_site.items()
     }
     for (first, own), (second, theirs) in combinations(by_site.items(), 2):
         if min(len(own), len(theirs)) > 1 and own.isdisjoint(theirs):
@@ -48,14 +47,15 @@ def common_values_of(column: Pooled, people: Ints | None) -> tuple[float, ...]:
     """
     if column.most_cells > 10 * MOST_COMMON_VALUES:
         return ()
-    present = ~np.isnan(column.numbers)
-    values, codes, rows = np.unique(column.numbers[present], return_inverse=True, return_counts=True)
-    if len(codes) < 5000 or len(values) <= MAX_KNOTS or has_even_steps(values.tolist()):
+    values, holdings = column.distinct_numbers
+    counts = rows = holdings.rows
+    if rows.sum() < 5000 or len(values) <= MAX_KNOTS or has_even_steps(values.tolist()):
         return ()
-    common = _common(codes, column.sites[present], None if people is None else people[present])[
-        :MOST_COMMON_VALUES
-    ]
-    if not common or rows[common[1:]].sum() < 0.6 * (len(codes) - rows[common[0]]):
+    if people is not None:
+        codes = np.where(np.isnan(column.numbers), -1, np.searchsorted(values, column.numbers))
+        counts = _people_with(codes, people)
+    common = _common(counts, holdings)[:MOST_COMMON_VALUES]
+    if not common or rows[common[1:]].sum() < 0.6 * (rows.sum() - rows[common[0]]):
         return ()
     return tuple(values[common].tolist())
 
@@ -65,17 +65,20 @@ def has_even_steps(rising: list[float]) -> bool:
     return max(steps.values()) > steps.total() / 3
 
 
-def _common(codes: Ints, sites: Ints, people: Ints | None) -> list[int]:
-    """Return the codes that may stand in a public file, commonest first."""
+def _people_with(codes: Ints, people: Ints) -> Ints:
+    """Count the people behind each code, given each row's code and person."""
     present, size = codes >= 0, int(codes.max(initial=0)) + 1
-    codes, sites = codes[present].astype(np.int64), sites[present]
-    of_people = codes if people is None else np.unique(people[present] * size + codes) % size
-    counts = np.bincount(of_people, minlength=size)
-    candidates = np.flatnonzero(counts >= (COMMON if len(of_people) >= 1000 else COMMON // 2))
-    holders = np.zeros((size, int(sites.max(initial=0)) + 1), bool)
-    holders[codes, sites] = True
-    # A value that one site alone holds is listed only if it is plainly no individual's.
-    shared = (holders[candidates].sum(1) >= min(2, holders.any(0).sum())) | (
-        counts[candidates] >= len(of_people) / 100
+    return np.bincount(
+        np.unique_counts(people[present].astype(np.int64) * size + codes[present]).values % size
     )
-    return sorted(candidates[shared].tolist(), key=lambda code: -counts[code])
+
+
+def _common(counts: Ints, holdings: Holdings) -> list[int]:
+    """Return the codes that may stand in a public file, commonest first. `counts` are of their people."""
+    held = [it for it in holdings.by_site.values() if len(it)]
+    if not held:
+        return []
+    # A value that one site alone holds is listed only if it is plainly no individual's.
+    is_shared = (np.bincount(np.concatenate(held)) >= min(2, len(held))) | (counts >= counts.sum() / 100)
+    is_common = counts >= (COMMON if counts.sum() >= 1000 else COMMON // 2)
+    return sorted(np.flatnonzero(is_common & is_shared).tolist(), key=lambda code: -counts[code])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,15 @@ from evenhand_core.errors import InputError
 from evenhand_core.tables import Column, Table
 from evenhand_core.tables.truth import same_truths
 from evenhand_core.training import Floats, Ints
+
+
+class Holdings(NamedTuple):
+    """Who holds each of a column's values. It is counted by cell, which is far quicker than by row."""
+
+    rows: Ints
+    """For each value, at all sites together."""
+    by_site: dict[str, Ints]
+    """The values that each site with the column has."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +46,7 @@ class Pooled:
     def is_all_numbers(self) -> bool:
         """Whether every cell that is not missing reads as a number."""
         try:
-            return self.kinds == {"number"} and self.numbers is not None
+            return self.kinds == {"number"} and self.distinct_numbers is not None
         except InputError:
             return False
 
@@ -45,10 +55,24 @@ class Pooled:
         """The most distinct cells at one site. It is known without reading any."""
         return max(len(column.cells) for column in self.columns.values())
 
-    @property
+    @cached_property
     def codes(self) -> Ints:
         """Each row's index into `values`, or -1."""
-        return self._coded[0]
+        return self._by_row(self._coded[0], -1)
+
+    @cached_property
+    def holdings(self) -> "Holdings":
+        """Those of `values`."""
+        return self._holdings(self._coded[0], len(self.values))
+
+    @cached_property
+    def distinct_numbers(self) -> tuple[Floats, "Holdings"]:
+        """The numbers that occur, rising, and who holds them."""
+        by_cell = [it.numbers_of_cells() for it in self.columns.values()]
+        values = np.unique(np.concatenate(by_cell))
+        values = values[~np.isnan(values)]
+        codes = [np.where(np.isnan(it), -1, np.searchsorted(values, it)) for it in by_cell]
+        return values, self._holdings(codes, len(values))
 
     @property
     def values(self) -> list[str]:
@@ -74,16 +98,26 @@ class Pooled:
         )
 
     @cached_property
-    def _coded(self) -> tuple[Ints, list[str]]:
+    def _coded(self) -> tuple[list[Ints], list[str]]:
+        """For each of `columns`, each cell's index into the values, and those values."""
         places: dict[str, int] = {}
-        pieces = []
-        for table in self.tables:
-            codes, values = (
-                table.column(self.name).categories()
-                if table.has(self.name)
-                else (np.full(table.rows, -1), [])
-            )
+        pieces: list[Ints] = []
+        for column in self.columns.values():
+            codes, values = column.categories_of_cells()
             respelled = same_truths(values, places)
             own = [places.setdefault(respelled.get(value, value), len(places)) for value in values]
             pieces.append(np.array([*own, -1], np.int32)[codes])
-        return np.concatenate(pieces), list(places)
+        return pieces, list(places)
+
+    def _by_row(self, by_cell: Sequence[Ints], blank: int) -> Ints:
+        held = {
+            name: own.take(it.codes) for (name, it), own in zip(self.columns.items(), by_cell, strict=True)
+        }
+        return np.concatenate([held.get(it.name, np.full(it.rows, blank, np.int32)) for it in self.tables])
+
+    def _holdings(self, by_cell: Sequence[Ints], values: int) -> Holdings:
+        rows, by_site = np.zeros(values, np.int64), {}
+        for (name, column), codes in zip(self.columns.items(), by_cell, strict=True):
+            np.add.at(rows, codes[codes >= 0], column.counts[codes >= 0])
+            by_site[name] = np.unique_counts(codes[codes >= 0]).values
+        return Holdings(rows, by_site)

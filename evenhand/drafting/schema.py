@@ -48,10 +48,11 @@ def described(column: Pooled, people: Ints | None, kind: str | None = None) -> I
     if kind == "category" or (kind is None and (not is_number or holds_codes(column))):
         return InputColumn(name=column.name, kind="category", categories=categories_of(column, people))
     try:
-        no_data = repeated_codes(np.asarray(column.numbers, float))
+        values, holdings = column.distinct_numbers
     except InputError as error:
         error.private += " If the column holds codes and not amounts, pass it to --category."
         raise
+    no_data = repeated_codes(np.repeat(values, np.minimum(holdings.rows, 2)).astype(float))
     return InputColumn(
         name=column.name,
         kind="number",

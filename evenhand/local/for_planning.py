@@ -7,6 +7,6 @@ from evenhand_client.community.privacy import laplace_mechanism
 from evenhand_core.planning.job import Question
 
 _SERVICES = ["evenhand_planner.service", "evenhand_client.community.service"]
-_DOCUMENTS = [CommunityPolicy, Question, Comparison]
+_DOCUMENTS = (CommunityPolicy, Question, Comparison)
 warm([*_SERVICES, "evenhand.reports.community", "pyarrow.parquet"], "community.html", _DOCUMENTS)
 laplace_mechanism(1)  # OpenDP imports more on first use. This draws no noise.

@@ -19,7 +19,15 @@ def render(template: str, **context: object) -> str:
 
 def prepare(*templates: str) -> None:
     """Compile templates ahead of need, while there is nothing else to do."""
-    for template in ("base.html", "parts.html", "plot.html", "bars.html", *templates):
+    for template in (
+        "base.html",
+        "style.css",
+        "parts.html",
+        "figures.html",
+        "plot.html",
+        "bars.html",
+        *templates,
+    ):
         _environment().get_template(template)
 
 

@@ -44,8 +44,10 @@ def train_locally(
 ) -> Run:
     """Train, and save to `out` if it is given. A run with no chosen model is returned like any other."""
     if out:
-        prepare("run.html")  # The launcher is still importing.
-    message = Job(train=job.to_message())
+        prepare(
+            "run.html", "probabilities.html", "model-card.html", "choose.js"
+        )  # The launcher is still importing.
+    sites, message = replace(sites, keeps_pages=out is not None), Job(train=job.to_message())
     with sites.run(launcher, message, progress, out, is_private=bool(job.epsilon)) as (files, received):
         run = Run.from_files(files)
         if out is None:

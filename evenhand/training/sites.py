@@ -5,10 +5,13 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from evenhand.drafting.private import private_draft
 from evenhand.local.federation import Participant, run_locally, state_of
@@ -35,6 +38,7 @@ class LocalSites:
     reading: ReadOptions
     policies: Mapping[str, SitePolicy] = field(default_factory=dict)
     """Those of the sites whose headers or values need mapping."""
+    keeps_pages: bool = True
 
     @classmethod
     def of(cls, paths: Sequence[Path], reading: ReadOptions, *, allow_two: bool = False) -> "LocalSites":
@@ -60,10 +64,12 @@ class LocalSites:
 
     def tables(self, expect: Sequence[str], missing: Sequence[str]) -> list[Table]:
         """Read each site's file in the job's words."""
-        tables = [
-            replace(self._policy(name).load(path, expect, missing), name=name)
-            for name, path in self.files.items()
-        ]
+
+        def read(name: str) -> Table:
+            return replace(self._policy(name).load(self.files[name], expect, missing), name=name)
+
+        with ThreadPoolExecutor(os.cpu_count()) as readers:  # Arrow parses outside Python's lock.
+            tables = list(readers.map(read, self.files))
         _require_different(tables)
         return tables
 
@@ -98,6 +104,7 @@ class LocalSites:
             "reading": self.reading,
             "smallest_cohort": min(3, len(self.files)),
             "max_epsilon": _NO_CAP,
+            "compare_alone": self.keeps_pages,
         }
         return own.model_copy(
             update={key: it for key, it in defaults.items() if key not in own.model_fields_set}
@@ -161,7 +168,7 @@ def _require_different(tables: Sequence[Table]) -> None:
     """Refuse two tables with the same rows in any order, which would count twice."""
     by_outline: dict[object, list[Table]] = {}
     for table in tables:
-        outline = frozenset((loosely(it.name), len(it.cells)) for it in table.columns)
+        outline = frozenset((loosely(it.name), np.sort(it.counts).tobytes()) for it in table.columns)
         by_outline.setdefault((table.rows, outline), []).append(table)
     for alike in (it for it in by_outline.values() if len(it) > 1):
         owners: dict[int, str] = {}

@@ -106,6 +106,16 @@ def test_the_audit_log_has_every_step_and_the_site_gets_the_model(federation):
     assert not any(stat.S_IMODE(it.stat().st_mode) & 0o077 for it in [folder, *folder.iterdir()])
 
 
+def test_a_site_that_does_not_train_alone_says_nothing_of_what_joining_was_worth(federation):
+    federation.set_policy("east", compare_alone=False)
+    federation.remote.result(job_id := federation.queue())
+    run = federation.audit("east", job_id)[0]["run"]
+    east, west = (
+        (federation.state(it) / "results" / run / "site.html").read_text() for it in ("east", "west")
+    )
+    assert "Was joining worth it?" in west and "joining" not in east and "too few" not in east
+
+
 def test_an_audit_over_the_network_equals_one_on_the_pooled_rows(federation, tmp_path):
     write_folder(tmp_path / "run", federation.undisturbed)
     pd.concat(federation.sites.values()).to_csv(tmp_path / "pooled.csv", index=False)

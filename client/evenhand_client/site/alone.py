@@ -6,12 +6,13 @@ It is trained at the site, on the same family, encoding and rounds, without the 
 import numpy as np
 
 from evenhand_client.site.records import EncodedRecords
-from evenhand_client.site.samples import Sample
+from evenhand_client.site.samples import Described, Sample
 from evenhand_client.site.trainer import Trainer
 from evenhand_core.training import Floats
 from evenhand_core.training.calibration import auc_of
 from evenhand_core.training.family import family_of
-from evenhand_core.training.halves import ESTIMATES
+from evenhand_core.training.halves import ESTIMATES, Scored
+from evenhand_core.training.job import TrainJob
 from evenhand_core.training.limit import Limit
 from evenhand_core.training.metrics import Figures, measure
 from evenhand_core.training.multipliers import Multipliers
@@ -23,22 +24,25 @@ from evenhand_core.training.schedule import LEARNING_RATE, ROUNDS, decay
 from evenhand_core.training.scores import GRID, Spread
 
 
-def own_figures(sample: Sample, copies: Floats) -> tuple[Figures, float | None]:
+def own_figures(job: TrainJob, described: Described, line: int = 0) -> tuple[Figures, float | None]:
     """Return one model's figures and AUC on a site's rows."""
-    tally, [histogram] = sample.described(copies[None])
-    return measure(sample.part.job, tally.of_model(0)), auc_of(histogram.sum(0))
+    return measure(job, described.tally.of_model(line)), auc_of(described.histogram[line].sum(0))
 
 
 def trained_alone(records: EncodedRecords, shared: Floats) -> OwnModel | None:
     """Train on this site's rows, and compare with the `shared` copies. None if a class has too few rows."""
     job = records.training.part.job
     problem = Problem(job, records.training.part.census())
-    if problem.census.sum((0, 2)).min() < MIN_CLASS_ROWS or len(np.unique(records.reported.part.labels)) < 2:
+    if (
+        problem.census.sum((0, 2)).min() < MIN_CLASS_ROWS
+        or not records.reported.part.census().sum((0, 2)).all()
+    ):
         return None
     is_constrained = job.method != "fedavg" and bool((problem.compared.sum(1) >= 2).all())
     copies = _train(records, problem, is_constrained)
-    held, auc = own_figures(records.reported, copies)
-    gain, error = _gain(records.reported, shared, copies)
+    scored = records.reported.scored(np.stack([shared, copies]))
+    held, auc = own_figures(job, records.reported.summed(scored), 1)
+    gain, error = _gain(records.reported, scored)
     interval = (gain - 1.96 * error, gain + 1.96 * error)
     return OwnModel(held=held, auc=auc, is_constrained=is_constrained, gain=gain, gain_interval=interval)
 
@@ -47,7 +51,7 @@ def _train(records: EncodedRecords, problem: Problem, is_constrained: bool) -> F
     """Return the finished copies."""
     part, job, trainer = records.training.part, problem.job, Trainer(records)
     family, limit = family_of(part.encoding), Limit.of(job)
-    people = len(np.unique(records.training.keys))
+    people = int(records.training.people.max()) + 1
     usage = (part.usage * people / len(part)).astype(np.float32)
     copies, multipliers = (
         np.stack([family.initial(job.seed)] * 2),
@@ -74,11 +78,11 @@ def _train(records: EncodedRecords, problem: Problem, is_constrained: bool) -> F
     return finished()
 
 
-def _gain(sample: Sample, first: Floats, second: Floats) -> tuple[float, float]:
+def _gain(sample: Sample, scored: Scored) -> tuple[float, float]:
     """Return by how much the first model's balanced accuracy is higher, with its paired standard error."""
     labels = sample.part.labels
-    ours, theirs = ESTIMATES[sample.scored(np.stack([first, second])).estimates()]
+    ours, theirs = ESTIMATES[scored.estimates()]
     by_row = (ours - theirs) * (2 * labels - 1) / (2 * np.bincount(labels)[labels])
     residuals = by_row - (np.bincount(labels, by_row) / np.bincount(labels))[labels]
-    by_person = np.bincount(np.unique(sample.keys, return_inverse=True)[1], residuals)
+    by_person = np.bincount(sample.people, residuals)
     return float(by_row.sum()), float(np.linalg.norm(by_person))

@@ -29,7 +29,7 @@ def counted_without_label(labels: Ints) -> Mask:
 def audit_counts(table: Table, model: Model) -> Audited:
     """Tally the model on the table, decided exactly as `predict` decides."""
     job = model.encoding.job
-    labels, groups = check_table(table, job, needs_labels=False)
+    labels, groups, _ = check_table(table, job, needs_labels=False)
     without_label, counted = (labels == NO_LABEL).sum(), (labels != NO_LABEL) | counted_without_label(labels)
     if not counted.all():
         table, labels, groups = table.take(counted), labels[counted], groups[counted]

@@ -1,19 +1,21 @@
 """The sites' half of FF-SMOTE, Agnostic-Fair and FairFed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evenhand_client.site.samples import Part, Sample
+from evenhand_client.site.samples import Part, Sample, joined
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import UNLISTED
 from evenhand_core.training.encoding import BLOCK, MISSING_SLOT, Rows, between_knots
-from evenhand_core.training.family import Penalty, family_of
+from evenhand_core.training.family import family_of
 from evenhand_core.training.metrics import measure
 from evenhand_core.training.questions.base import copies_from
 from evenhand_core.training.questions.baselines import KERNELS, KernelSums, KernelTotals
 from evenhand_proto.v1 import questions_pb2 as pb
 
+CovariancePenalty = Callable[[Floats, Ints, Floats], Floats]
+"""From a batch's logits, row indices and row weights to a further gradient for each logit."""
 _NEIGHBOUR_POOL = 3000  # Parents come from at most this many rows of a cell, which keeps the search linear.
 
 
@@ -25,10 +27,7 @@ def oversampled(part: Part) -> Part:
     for stratum in np.flatnonzero((sizes > 0) & (sizes < sizes.max())):
         pool = part[random.permutation(np.flatnonzero(strata == stratum))[:_NEIGHBOUR_POOL]]
         pieces.append(_children(pool, sizes.max() - sizes[stratum], random))
-    slots, values = np.vstack([it.rows.slots for it in pieces]), np.vstack([it.rows.values for it in pieces])
-    return Part(
-        part.encoding, Rows(slots, values, part.rows.width), np.concatenate([it.cells for it in pieces])
-    )
+    return joined(pieces)
 
 
 def _children(pool: Part, count: int, random: np.random.Generator) -> Part:
@@ -88,16 +87,17 @@ class Kernels:
             covariance=(self._sides(question.first_group_share) * logits) @ self._values,
         )
 
-    def reweighted(self, gains: Floats, settings: Sequence[pb.Agnostic]) -> tuple[Floats, Penalty]:
+    def reweighted(self, gains: Floats, settings: Sequence[pb.Agnostic]) -> tuple[Floats, CovariancePenalty]:
         """The gains under the adversary's row weights, and the gradient of 2·relu(|covariance| − τ)²."""
         row_weights = np.array([it.mixture for it in settings], np.float32) @ self._values.T
         terms = row_weights * self._sides(settings[0].share)
         tolerances = np.array([[it.tolerance] for it in settings], np.float32)
 
-        def penalty(logits: Floats, batch: Ints) -> Floats:
-            covariance = (terms[:, batch] * logits).mean(1, keepdims=True)
+        def penalty(logits: Floats, batch: Ints, weights: Floats) -> Floats:
+            own = terms[:, batch] * weights
+            covariance = (own * logits).mean(1, keepdims=True)
             excess = np.sign(covariance) * np.maximum(np.abs(covariance) - tolerances, 0)
-            return np.asarray(4 * excess * terms[:, batch] / len(batch))
+            return np.asarray(4 * excess * own / len(batch))
 
         return gains * row_weights, penalty
 

@@ -47,7 +47,7 @@ def _unit_factor(values: Floats, knots: tuple[float, ...], weights: Floats) -> f
     """
     sizes, trained = np.abs(values[values != 0]), np.abs(knots)
     weights = weights * (trained > 0)
-    if min(len(sizes), weights.sum()) < MIN_ROWS or len(np.unique(sizes)) < 10:
+    if min(len(sizes), weights.sum()) < MIN_ROWS or len(np.unique_counts(sizes).values) < 10:
         return None
     own, others = (
         np.quantile(sizes, _QUANTILES),

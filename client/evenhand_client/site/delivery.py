@@ -15,7 +15,14 @@ Page = Callable[[RunResult, SiteFigures], str]
 
 
 def received_files(
-    delivery: Deliver, answers: Answers, page: Page, *, site: str, run: str, epsilon_spent: float | None
+    delivery: Deliver,
+    answers: Answers,
+    page: Page,
+    *,
+    site: str,
+    run: str,
+    epsilon_spent: float | None,
+    compare_alone: bool,
 ) -> dict[str, bytes]:
     """Return the files of the site's own folder for this run."""
     result, files = RunResult.model_validate_json(delivery.result), {RESULT: delivery.result}
@@ -24,7 +31,7 @@ def received_files(
     model = Model(delivery.encoding, shipped(delivery.copies))
     files[model_file(model.id)] = model.serialised()
     try:
-        held, auc = own_figures(answers.encoded.reported, delivery.copies)
+        held, auc = own_figures(answers.job, answers.encoded.reported.described(delivery.copies[None]))
         own = SiteFigures(
             site=site,
             run=run,
@@ -32,7 +39,8 @@ def received_files(
             model=model.id,
             held=held,
             auc=auc,
-            alone=trained_alone(answers.encoded, delivery.copies),
+            alone=trained_alone(answers.encoded, delivery.copies) if compare_alone else None,
+            tried_alone=compare_alone,
             epsilon_spent=epsilon_spent,
         )
         return files | {

@@ -48,9 +48,8 @@ class Exposure:
     def __init__(self, table: Table, job: TrainJob, counted: Mask | None = None) -> None:
         """`counted` marks the rows that go into one sum together. By default they are the labelled ones."""
         self.table, self.job = table, job
-        self.labels, self.groups = check_table(table, job, needs_labels=counted is None)
+        self.labels, self.groups, self.later = check_table(table, job, needs_labels=counted is None)
         self.counted = self.labels != NO_LABEL if counted is None else counted
-        self.later = is_later(table, job)
 
     @property
     def group_names(self) -> list[str]:

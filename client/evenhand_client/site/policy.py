@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from blake3 import blake3
 from pydantic import Field, model_validator
 
 from evenhand_core.errors import InputError, RefusedError
@@ -30,6 +31,8 @@ class SitePolicy(DataPolicy):
     max_epsilon: float = Field(3.0, ge=0)
     """The cap on the sum of ε over every job in the ledger."""
     private_jobs_need_consent: bool = True
+    compare_alone: bool = True
+    """Also train on its own rows alone, for its page. That adds about half to its work."""
 
     @model_validator(mode="before")
     @classmethod
@@ -74,7 +77,7 @@ class SitePolicy(DataPolicy):
         """Hash the file together with how this policy reads it."""
         try:
             with data.open("rb") as file:
-                content = hashlib.file_digest(file, "sha256")
+                content = hashlib.file_digest(file, blake3)  # type: ignore[type-var]
         except OSError as error:
             raise InputError(f"Cannot read the site's file: {error.strerror}.", private=str(data)) from None
         reading = self.model_dump(

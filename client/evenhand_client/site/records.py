@@ -9,7 +9,7 @@ from evenhand_client.site.people import half_of, person_keys
 from evenhand_client.site.samples import Part, Sample
 from evenhand_core.errors import InputError
 from evenhand_core.tables import Table
-from evenhand_core.training import Floats, Ints
+from evenhand_core.training import Floats, Ints, Mask
 from evenhand_core.training.absent import absent_inputs
 from evenhand_core.training.cells import NO_LABEL, UNMATCHED, census_shape, groups_of, labels_of
 from evenhand_core.training.encoding import Encoding, Rows, numeric_columns, numeric_values
@@ -19,23 +19,23 @@ from evenhand_core.training.job import TrainJob
 from evenhand_core.training.people import Keys
 
 
-def check_table(table: Table, job: TrainJob, *, needs_labels: bool = True) -> tuple[Ints, Ints]:
-    """Return each row's label and group, once it is certain that the job can read every cell it needs."""
+def check_table(table: Table, job: TrainJob, *, needs_labels: bool = True) -> tuple[Ints, Ints, Mask]:
+    """Return each row's label, its group and whether it is later, if the job can read every cell it needs."""
     labels = labels_of(table, job)
     if needs_labels and (labels == NO_LABEL).all():
         raise InputError(f"{table.name} has no row with a value in {job.label!r}.")
     for column in numeric_columns(job):
         numeric_values(table, column)
-    is_later(table, job)
-    return labels, groups_of(table, job)
+    later = is_later(table, job)
+    return labels, groups_of(table, job), later
 
 
 class Records:
     """The labelled rows, in the order: first half, second half, later rows."""
 
     def __init__(self, table: Table, job: TrainJob) -> None:
-        labels, groups = check_table(table, job)
-        later, keys = is_later(table, job), np.zeros(table.rows, np.uint64)
+        labels, groups, later = check_table(table, job)
+        keys = np.zeros(table.rows, np.uint64)
         for rows in ((labels != NO_LABEL) & ~later, (labels != NO_LABEL) & later):
             if rows.any():  # Apart, so that later rows have no say in how the others are dealt.
                 keys[rows] = person_keys(
@@ -96,8 +96,9 @@ class EncodedRecords:
     @classmethod
     def of(cls, measured: Part, for_loss: Part, keys: Keys, first_later: int) -> "EncodedRecords":
         """Divide rows that are in the order: first half, second half, later rows."""
-        seen = np.isin(keys, keys[:first_later])
-        seen[first_later:] &= measured.job.person is not None
+        seen = np.arange(len(keys)) < first_later
+        if measured.job.person and not seen.all():
+            seen[first_later:] = np.isin(keys[first_later:], keys[:first_later])
         seen_by, first = np.where(seen, half_of(keys), UNSEEN), int((half_of(keys[:first_later]) == 0).sum())
         training, later = (
             Sample(measured[it], keys[it], seen_by[it])

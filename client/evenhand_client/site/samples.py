@@ -1,6 +1,7 @@
 """Encoded rows of one site, and how models do on them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -84,6 +85,12 @@ class Part:
         return total
 
 
+def joined(parts: Sequence[Part]) -> Part:
+    slots, values = np.vstack([it.rows.slots for it in parts]), np.vstack([it.rows.values for it in parts])
+    rows = Rows(slots, values, parts[0].rows.width)
+    return Part(parts[0].encoding, rows, np.concatenate([it.cells for it in parts]))
+
+
 def one_hot(places: Ints, width: int) -> csr_array:
     """Return a line for each row, with a 1 in its place."""
     return csr_array((np.ones(len(places)), places, np.arange(len(places) + 1)), (len(places), width))
@@ -111,6 +118,11 @@ class Sample:
     def _tallier(self) -> Tallier:
         return Tallier(self.part.job, self.part.cells, self.keys)
 
+    @property
+    def people(self) -> Ints:
+        """Each row's person, numbered from 0."""
+        return self._tallier.people
+
     def tally(self, copies: Floats) -> Tally:
         """Estimate how each model would decide on new people like these."""
         return self.described(copies).tally
@@ -124,15 +136,16 @@ class Sample:
         keys = [digest(np.ascontiguousarray(it).data) for it in copies]
         new = {key: line for line, key in enumerate(keys) if key not in self._described}
         if new:
-            scored = self.scored(copies[list(new.values())])
-            tally = self._tallier(scored.estimates())
-            histograms = scored.histograms(self.part.job, self.part.cells)
+            tally, histograms = self.summed(self.scored(copies[list(new.values())]))
             for line, key in enumerate(new):
                 self._described[key] = Described(tally.of_model(line), histograms[line])
         found = combined(lambda *parts: np.stack(parts), *map(self._described.__getitem__, keys))
         for key in list(self._described)[:-_REMEMBERED_MODELS]:
             del self._described[key]
         return found
+
+    def summed(self, scored: Scored) -> Described:
+        return Described(self._tallier(scored.estimates()), scored.histograms(self.part.job, self.part.cells))
 
     def rough_measurement(self, copies: Floats) -> Measurement:
         """Estimate tally and loss from some rows of each large cell, scaled up to all of that cell's rows."""

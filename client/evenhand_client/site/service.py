@@ -164,7 +164,7 @@ class Site:
         answers = loaded.answers
         asked = answers.read(question)
         if isinstance(asked, Deliver):
-            self._receive(run, asked, answers)
+            self._receive(run, asked, answers, policy)
         if job.epsilon and isinstance(asked, NoisyQuestion):
             asker = Asker(run, request.terms + file_digest, policy.max_epsilon)
             vector = self._ledger.answer(asker, asked, partial(answers, question))
@@ -244,13 +244,19 @@ class Site:
         write_file(path, "".join(f"{it}\n" for it in objections).encode(), 0o600)
         log("found its file unlike the other sites'", see=path)
 
-    def _receive(self, run: str, delivery: Deliver, answers: Answers) -> None:
+    def _receive(self, run: str, delivery: Deliver, answers: Answers, policy: SitePolicy) -> None:
         folder = self._state / "results" / run
         if folder.exists():
             return
         spent = self._ledger.spent if answers.job.epsilon else None
         files = received_files(
-            delivery, answers, self._page, site=self._kit.name, run=run, epsilon_spent=spent
+            delivery,
+            answers,
+            self._page,
+            site=self._kit.name,
+            run=run,
+            epsilon_spent=spent,
+            compare_alone=policy.compare_alone,
         )
         with staged(folder) as draft:
             for name, content in files.items():

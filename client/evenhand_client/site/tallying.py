@@ -19,6 +19,8 @@ class Tallier:
     def __init__(self, job: TrainJob, cells: Ints, keys: Keys) -> None:
         self._job, self._strata = job, strata(job).astype(float)
         _, people, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        self.people: Ints = people
+        """Each row's person, numbered from 0."""
         self._repeated = np.flatnonzero(sizes[people] > 1)
         # Rows whose person has others are counted in a second copy of the cells.
         self._bins = (cells + math.prod(census_shape(job)) * (sizes[people] > 1)) * len(ESTIMATES)

@@ -36,11 +36,21 @@ class Column:
     """Each row's place in the file, from 1 for the first below the header."""
     dialect: Dialect
 
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        """The rows that have each of `cells`."""
+        return np.bincount(self.codes, minlength=len(self.cells))
+
     def categories(self) -> tuple[NDArray[np.int32], list[str]]:
         """Each row's index into the sorted, distinct, folded values (-1 if missing), and those values."""
+        of_cells, values = self.categories_of_cells()
+        return of_cells.take(self.codes), values
+
+    def categories_of_cells(self) -> tuple[NDArray[np.int32], list[str]]:
+        """The same for each of `cells`."""
         values = sorted(set(self._folded) - self.dialect.missing)
         index = {value: code for code, value in enumerate(values)}
-        return np.array([index.get(cell, -1) for cell in self._folded], np.int32).take(self.codes), values
+        return np.array([index.get(cell, -1) for cell in self._folded], np.int32), values
 
     def spellings(self) -> dict[str, str]:
         """For each folded value, a spelling of it from the file."""
@@ -59,10 +69,13 @@ class Column:
 
     def numbers(self) -> NDArray[np.float64]:
         """Read each row's number, NaN where missing. An unreadable or ambiguous cell is an InputError."""
+        return self.numbers_of_cells().take(self.codes)
+
+    def numbers_of_cells(self) -> NDArray[np.float64]:
         values = self._read(NUMBER)
         dashed = values < 0
         if dashed.any() and (dashed := dashed & matches(self.cells, r"[-–−]\s*$")).any():
-            ends = open_ends(values, dashed, np.bincount(self.codes, minlength=len(values)))
+            ends = open_ends(values, dashed, self.counts)
             if ends is None:
                 raise InputError(
                     f"In the column {self.name!r} of {self.dialect.file}, a final dash could be a minus or "
@@ -70,7 +83,7 @@ class Column:
                     private=self._locate(int(dashed.argmax())),
                 )
             values[ends] *= -1
-        return values.take(self.codes)
+        return values
 
     def flags(self) -> NDArray[np.float64]:
         """Read a column of 1 and 0 as `numbers` does, and any spelling of true and false too."""
@@ -91,7 +104,7 @@ class Column:
     def kind(self) -> Kind:
         """What most cells are. A few strays do not turn numbers into text: reading them names one."""
         sample = np.arange(0, len(self.cells), len(self.cells) // _KIND_SAMPLE + 1)
-        counts = np.bincount(self.codes, minlength=len(self.cells))[sample]
+        counts = self.counts[sample]
         cells = self.cells.take(from_numpy(sample)).to_pylist()
         present = [index for index, cell in enumerate(cells) if not self.dialect.lacks_quantity(cell)]
         kinds: dict[Kind, Notation] = {"number": NUMBER, "date": DATE}
@@ -107,8 +120,11 @@ class Column:
         return "text"
 
     def take(self, indices: NDArray[np.intp], positions: NDArray[np.int64]) -> "Column":
-        codes = self.codes[indices]
-        used = np.bincount(codes, minlength=len(self.cells)) > 0
+        codes = self.codes.take(indices)
+        used = np.zeros(len(self.cells), bool)
+        used[codes] = True
+        if used.all():
+            return replace(self, codes=codes, positions=positions)
         renumbered = np.cumsum(used, dtype=np.int32) - 1
         return replace(self, codes=renumbered[codes], cells=select(self.cells, used), positions=positions)
 

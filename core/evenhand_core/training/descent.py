@@ -43,14 +43,12 @@ def descend(
     weights, rates = starts.copy(), step.learning_rates[:, None].astype(np.float32)
     adam = Adam(weights, _MOMENTUM, _MEMORY, _FLOOR)
     for batch in step.batches:
-        adam.step(backpropagate(weights, batch.rows, partial(_loss_gradient, step, batch)), rates)
+        adam.step(backpropagate(weights, batch.rows, partial(_loss_gradient, batch)), rates)
         if constrain:
             constrain(weights)
     return weights
 
 
-def _loss_gradient(step: LocalStep, batch: Batch, logits: Floats) -> Floats:
-    gradient = cross_entropy_gradient(logits, step.gains.take(batch.indices, 1))
-    if step.penalty:
-        gradient += step.penalty(logits, batch.indices)
-    return gradient * batch.weights
+def _loss_gradient(batch: Batch, logits: Floats) -> Floats:
+    gradient = cross_entropy_gradient(logits, batch.gains)
+    return gradient + batch.penalty(logits) if batch.penalty else gradient

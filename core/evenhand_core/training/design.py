@@ -1,7 +1,6 @@
 """The design matrix: all that a model needs of encoded rows, and a form of it that multiplies faster."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -18,13 +17,15 @@ class Design(Protocol):
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, which: slice | Ints) -> Self: ...
-
     def times(self, table: Floats) -> Floats:
         """Turn (slots, outputs) into (rows, outputs)."""
 
     def transposed_times(self, by_row: Floats) -> Floats:
         """Turn (rows, outputs) into (slots, outputs)."""
+
+
+class Sliceable(Design, Protocol):
+    def __getitem__(self, which: slice | Ints) -> Self: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +74,38 @@ class ReferenceCoded:
         return np.asarray(self.departures @ (self.contrasts @ table))
 
     def transposed_times(self, by_row: Floats) -> Floats:
-        return np.asarray(self.transposed_contrasts @ (self._transposed_departures @ by_row))
+        return np.asarray(self.transposed_contrasts @ (self.departures.T @ by_row))
 
-    @cached_property
-    def _transposed_departures(self) -> csc_array:
-        return self.departures.T
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """Two sets of equally many rows: one for the first half of a table's outputs, and one for the second.
+
+    Their lines and columns are interleaved, so one product serves both, with no copy of the table.
+    """
+
+    source: ReferenceCoded
+    interleaved: csr_array
+    transposed: csc_array
+
+    @classmethod
+    def of(cls, source: ReferenceCoded, indices: Ints) -> "Paired":
+        """`indices` is in the shape (2, rows)."""
+        both = source.departures[indices.T.ravel()]
+        lines, columns = both.shape
+        is_second = np.repeat(np.arange(lines, dtype=np.int32) % 2, np.diff(both.indptr))
+        interleaved = csr_array((both.data, 2 * both.indices + is_second, both.indptr), (lines, 2 * columns))
+        return cls(source, interleaved, interleaved.T)
+
+    def __len__(self) -> int:
+        return int(self.interleaved.shape[0]) // 2
+
+    def times(self, table: Floats) -> Floats:
+        return _in_halves(self.interleaved, self.source.contrasts @ table)
+
+    def transposed_times(self, by_row: Floats) -> Floats:
+        return np.asarray(self.source.transposed_contrasts @ _in_halves(self.transposed, by_row))
+
+
+def _in_halves(interleaved: csr_array | csc_array, table: Floats) -> Floats:
+    return np.asarray(interleaved @ table.reshape(2 * len(table), -1)).reshape(-1, table.shape[1])

@@ -14,42 +14,37 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evenhand_core.errors import InputError
-from evenhand_core.training import Floats, Ints, Mask
-from evenhand_core.training.design import Design
+from evenhand_core.training import Floats, Mask
+from evenhand_core.training.design import Design, Sliceable
 from evenhand_core.training.encoding import Encoding
 from evenhand_core.training.settings import FAMILIES
 
 THRESHOLD = 0.0
 """Every family decides "positive" where its logit is above this."""
 
-Penalty = Callable[[Floats, Ints], Floats]
-"""From a batch's logits and row indices to a further gradient for each logit."""
-
 
 class Batch(NamedTuple):
-    """The rows of one step of gradient descent."""
+    """One step of gradient descent. The first half of the stack sees other rows than the second."""
 
-    indices: Ints
     rows: Design
-    weights: Floats | float
-    """What makes up for each row's chance of being drawn."""
+    gains: Floats
+    """Shape (models, rows): what deciding "positive" gains on each row, with a mean size of about one."""
+    penalty: Callable[[Floats], Floats] | None = None
+    """From the logits to a further gradient for each."""
 
 
 @dataclass(frozen=True, eq=False)
 class LocalStep:
-    """What one site trains on in one round, for a stack of candidates."""
+    """What one site trains on in one round, for a stack of models."""
 
     batches: Sequence[Batch]
-    gains: Floats
-    """Shape (candidates, rows): what deciding "positive" gains on each row, with a mean size of one."""
     learning_rates: Floats
     prior_scales: Floats
-    """For each candidate, the strength of the family's prior as a multiple of its usual one."""
+    """For each model, the strength of the family's prior as a multiple of its usual one."""
     usage: Floats
     """How many of the federation's people stand behind each slot."""
     federation_people: float
     """How many independent people the federation's rows are worth. A prior should fade as they grow."""
-    penalty: Penalty | None = None
 
 
 class Graph(Protocol):
@@ -90,7 +85,7 @@ class Family(Protocol):
         """Turn a stack in training's own coordinates into one that `logits` takes."""
         return weights
 
-    def logits(self, weights: Floats, rows: Design) -> Floats:
+    def logits(self, weights: Floats, rows: Sliceable) -> Floats:
         """Score rows with a finished stack, in the shape (models, rows)."""
 
     def export_logits(self, weights: Floats, graph: Graph) -> str:

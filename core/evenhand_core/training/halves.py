@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand_core.training import Floats, Ints, Mask
-from evenhand_core.training.design import Design
+from evenhand_core.training.design import Sliceable
 from evenhand_core.training.family import Family, decide
 from evenhand_core.training.job import TrainJob
 from evenhand_core.training.scores import count_by_bin, first_bins, usual_bins_of
@@ -47,7 +47,7 @@ class Scored:
     """For each row: 1 if the first copy saw its person, -1 if the second did, and 0 if neither."""
 
     @classmethod
-    def of(cls, family: Family, copies: Floats, rows: Design, seen_by: Ints) -> "Scored":
+    def of(cls, family: Family, copies: Floats, rows: Sliceable, seen_by: Ints) -> "Scored":
         stack = np.concatenate([shipped(copies)[:, None], copies], 1).reshape(-1, family.size)
         logits = family.logits(stack, rows)
         signs = (seen_by == 0).view(np.int8) - (seen_by == 1).view(np.int8)

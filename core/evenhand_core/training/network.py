@@ -9,12 +9,12 @@ import numpy as np
 from evenhand_core.training import Floats
 from evenhand_core.training.basis import PiecewiseLinearBasis
 from evenhand_core.training.descent import LossGradient, descend
-from evenhand_core.training.design import Design
+from evenhand_core.training.design import Design, Sliceable
 from evenhand_core.training.family import Family, Graph, LocalStep
 
 HIDDEN = (32, 16)
 FIRST_PRIOR, LATER_PRIOR = 15.0, 100.0  # Squared penalties on the whole federation's summed loss.
-_BLOCK_ROWS, _BLOCK_MODELS = 4096, 3  # Scored at once, so that the work stays in the processor's cache.
+_BLOCK_ROWS, _BLOCK_MODELS = 8192, 3  # Scored at once, so that the work stays in the processor's cache.
 
 
 class Network(Family):
@@ -86,7 +86,7 @@ class Network(Family):
             self.tensors(stack)[-1][:] += offset
         return moved
 
-    def logits(self, weights: Floats, rows: Design) -> Floats:
+    def logits(self, weights: Floats, rows: Sliceable) -> Floats:
         logits = np.empty((len(weights), len(rows)), weights.dtype)
         stacks = [(it, self.tensors(weights[it])) for it in _blocks(len(weights), _BLOCK_MODELS)]
         firsts = [_side_by_side(layers[0]) for _, layers in stacks]

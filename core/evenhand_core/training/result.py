@@ -152,6 +152,7 @@ class SiteFigures(Document):
     held: Figures
     auc: float | None
     alone: OwnModel | None
-    """None if the site has too few rows of one class to train on."""
+    """None if the site has too few rows of one class to train on, or did not try."""
+    tried_alone: bool = True
     epsilon_spent: float | None = None
     """After a private job: the total in the site's ledger."""

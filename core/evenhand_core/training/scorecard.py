@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from evenhand_core.training import Floats
 from evenhand_core.training.basis import PiecewiseLinearBasis
 from evenhand_core.training.descent import LossGradient, descend
-from evenhand_core.training.design import Design
+from evenhand_core.training.design import Design, Sliceable
 from evenhand_core.training.encoding import Rows
 from evenhand_core.training.family import Family, Graph, LocalStep
 
@@ -83,7 +83,7 @@ class Scorecard(Family):
             points[:, slots] = sign * np.maximum.accumulate(sign * points[:, slots], axis=1)
         return stack
 
-    def logits(self, weights: Floats, rows: Design) -> Floats:
+    def logits(self, weights: Floats, rows: Sliceable) -> Floats:
         points, base = self.tensors(weights)
         return np.asarray(np.ascontiguousarray(rows.times(points.T).T) + base)
 

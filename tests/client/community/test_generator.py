@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
-import torch
 from scipy.spatial.distance import jensenshannon
 
 from city import LINE, QUESTION, WARDS, survey, true_need, ward
@@ -22,7 +21,6 @@ from evenhand_planner.estimates import estimate, require_advantaged
 from evenhand_planner.figures import REACH
 from planning_in_process import generator_of, releases_of, residents_in, totals_only
 
-torch.set_num_threads(1)
 PRIVATE, EXACT = Question(**QUESTION), Question(**QUESTION, no_privacy=True)
 JOINT = Question(
     **QUESTION,
@@ -126,8 +124,7 @@ def test_a_factor_that_the_generator_cannot_know_is_refused(joint, where, reason
         generated_count(joint[1], JOINT, Factor(name="new", weight=1, where=where))
 
 
-def test_training_repeats_whatever_else_used_torchs_seed(content):
-    torch.manual_seed(5)
+def test_the_same_releases_give_the_same_generator(content):
     assert train_generator(*releases_of(residents_in(MIXED, EXACT), EXACT), EXACT) == content
 
 
