@@ -26,8 +26,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import forking
 from city import QUESTION, WARDS, ward
 from deployment import eventually
-from evenhand.local.process import ONE_THREAD
 from evenhand.remote import Remote
+from evenhand.threads import ONE_THREAD
 from evenhand_client.community.ledger import Ledger
 from evenhand_core.planning.job import PlanJob
 from evenhand_core.service.queue import OPEN

@@ -11,7 +11,7 @@ from statistics import median
 
 import psutil
 
-from evenhand.local.process import ONE_THREAD
+from evenhand.threads import ONE_THREAD
 
 EVENHAND = [sys.executable, "-m", "evenhand"]
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from evenhand.local.process import ONE_THREAD
+from evenhand.threads import ONE_THREAD
 
 os.environ.update(ONE_THREAD)
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from evenhand.local.process import ONE_THREAD
+from evenhand.threads import ONE_THREAD
 
 os.environ.update(ONE_THREAD)
 

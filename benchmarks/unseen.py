@@ -10,7 +10,7 @@ from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
-from evenhand.local.process import ONE_THREAD
+from evenhand.threads import ONE_THREAD
 
 os.environ.update(ONE_THREAD)
 

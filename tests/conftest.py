@@ -5,7 +5,7 @@ from hypothesis import settings
 
 import forking
 from deployment import Deployment
-from evenhand.local.process import ONE_THREAD
+from evenhand.threads import ONE_THREAD
 
 os.environ.update(ONE_THREAD, GRPC_VERBOSITY="NONE")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)

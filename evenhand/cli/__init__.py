@@ -5,11 +5,13 @@ import os
 import signal
 import sys
 
+from evenhand.threads import ONE_THREAD
 from evenhand_core.errors import EvenhandError
 
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    os.environ.update(ONE_THREAD)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # A container's first process would ignore it.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Users' names may not fit the locale.

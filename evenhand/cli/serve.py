@@ -33,9 +33,6 @@ def serve(
     listen: str | None = None,
     metrics: str | None = None,
 ) -> None:
-    from evenhand.local.process import ONE_THREAD
-
-    os.environ.update(ONE_THREAD)
     os.umask(0o077)  # The state folder may have been made by hand, open to all.
     for stop in (signal.SIGTERM, signal.SIGINT):  # Every write is atomic, so there is nothing to wind down.
         signal.signal(stop, lambda *_: os._exit(0))

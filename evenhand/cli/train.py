@@ -46,7 +46,7 @@ def train(
     read: Reading,
     as_json: Json = False,
 ) -> None:
-    """Train a fair model across sites, each a process that reads only its own file.
+    """Train a fair model across sites, each a service that reads only its own file.
 
     \b
     Examples:

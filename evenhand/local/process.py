@@ -11,11 +11,8 @@ from contextlib import suppress
 from typing import IO, cast
 
 import evenhand_core.locks  # noqa: F401  (It refuses Windows, before a process is started there.)
+from evenhand.threads import ONE_THREAD
 from evenhand_core.errors import EvenhandError, StoppedError
-
-# The services are many and the cores few, so each computes on one thread. That also keeps the
-# order of floating-point sums, and so the model, the same on any number of cores.
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 class Launcher:

@@ -138,7 +138,7 @@ def require_values(
 
 
 def write_residents(path: Path, columns: ResidentColumns) -> None:
-    """Write the question's columns, as they were read, for the community's own process."""
+    """Write the question's columns, as they were read, for the community's own service."""
     arrays = {name: pa.array(numbers) for name, numbers in columns.numbers.items()}
     for name, (codes, values) in columns.categories.items():
         arrays[name] = pa.array([*values, ""]).take(codes % (len(values) + 1))

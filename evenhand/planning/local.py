@@ -1,7 +1,6 @@
-"""A whole plan on one computer: a planner and one process per community, over mutual TLS on loopback."""
+"""A whole plan on one computer: a planner and a service for each community, over mutual TLS on loopback."""
 
 import hashlib
-import os
 import re
 import shutil
 import sys
@@ -38,7 +37,6 @@ from evenhand_core.tables import ReadOptions, Source, fold
 from evenhand_planner.bounds import check_terms, indices_of
 from evenhand_proto.v1 import operator_pb2
 
-_BYTES_PER_COMMUNITY = 45 << 20
 # Whoever runs the command holds every file, so the command itself is the consent.
 _POLICY = CommunityPolicy(
     max_epsilon=sys.float_info.max, allow_no_privacy=True, reading=ReadOptions(decimal=".")
@@ -94,7 +92,6 @@ def plan(
         require_room(Path(out), settings.residents, settings.allocation)
     with Launcher("evenhand.local.for_planning") as launcher:
         city = _read(files, settings)
-        _require_memory(len(city.columns))
         finished = _run(launcher, city.job, city.columns, progress)
     if out is not None:
         finished.save(out)
@@ -108,15 +105,6 @@ def community_state(name: str) -> Path:
         hashlib.sha256(fold(name).encode()).hexdigest(),
     )
     return state_home() / "communities" / f"{safe}-{digest[:12]}".lstrip("-")
-
-
-def _require_memory(communities: int) -> None:
-    most = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _BYTES_PER_COMMUNITY
-    if communities > most:
-        raise InputError(
-            f"Each community is a process, and this computer has memory for {most}, not {communities}. "
-            "Use a larger one, or run the communities as services."
-        )
 
 
 def _has_ledger(name: str) -> bool:
@@ -161,7 +149,7 @@ def _review(files: CityFiles, columns: ResidentColumns, residents: Residents) ->
     question = files.question
     if ledger := _ledger(columns.name):
         keys = release_keys(columns, question)
-        # The community's process gets only the numbers as read today, so it could not do this itself.
+        # The community's service gets only the numbers as read today, so it could not do this itself.
         adopt_format_1(ledger, keys.totals, question, partial(files.read_as_format_1, columns.name))
         if not ledger.unpaid(keys, question):
             return format_1_notes(ledger, keys.totals, columns, question)

@@ -81,7 +81,7 @@ def load_model(
 def _as_files(
     sites: "Sequence[Source] | Mapping[str, Source]", read: ReadOptions, allow_two: bool
 ) -> Iterator["LocalSites"]:
-    """Each site is a process that reads a file, so DataFrames wait in the user's private folder."""
+    """Each site is a service that reads a file, so DataFrames wait in the user's private folder."""
     from evenhand.training.sites import LocalSites
     from evenhand_core.tables.writing import write_parquet
 

@@ -1,4 +1,4 @@
-"""Training and auditing on one machine, with each site as a process of its own."""
+"""Training and auditing on one machine, with each site as a service of its own."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

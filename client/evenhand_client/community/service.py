@@ -17,6 +17,7 @@ from evenhand_client.community.release import release
 from evenhand_client.community.residents import residents_of
 from evenhand_client.community.review import notes, require_usable
 from evenhand_client.data_file import DataFile
+from evenhand_client.turns import COMPUTING
 from evenhand_core.errors import RefusedError, StorageError
 from evenhand_core.files import write_file, writing_to
 from evenhand_core.planning.generator import read_generator
@@ -60,7 +61,7 @@ def _serve(community: "Community", link: Link) -> NoReturn:
     while True:
         notice = link.call(lambda: link.stub(PlanningStub).Await(receipt, timeout=CALL_SECONDS))
         try:
-            with writing_to(community.state):
+            with COMPUTING, writing_to(community.state):
                 if notice.HasField("grant_cents"):
                     budget = notice.budget_cents / 100 or None
                     community.record_grant(notice.job, notice.grant_cents / 100, budget)

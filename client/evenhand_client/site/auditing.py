@@ -1,8 +1,10 @@
 """One finished model on all of a site's rows, which need not have labels yet."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
-from evenhand_client.site.people import person_keys
+from evenhand_client.site.people import numbered, person_keys
 from evenhand_client.site.records import cells_of, check_table
 from evenhand_client.site.samples import BLOCK_ROWS
 from evenhand_client.site.tallying import Tallier
@@ -33,21 +35,27 @@ def audit_counts(table: Table, model: Model) -> Audited:
     without_label, counted = (labels == NO_LABEL).sum(), (labels != NO_LABEL) | counted_without_label(labels)
     if not counted.all():
         table, labels, groups = table.take(counted), labels[counted], groups[counted]
-    logits, usage = _scored(table, model)
-    keys, estimates = person_keys(table, job, labels, groups), uncorrected(decide(logits[None]))
-
-    known = np.flatnonzero(labels != NO_LABEL)
-    # Only matching needs all the rows encoded at once.
-    encoded = model.encoding.encode(table)[known] if job.notion == "face" else None
-    cells, _ = cells_of(job, groups[known], labels[known], encoded, len(known))
-    all_cells, _ = cells_of(job, groups, np.zeros_like(labels))
+    with ThreadPoolExecutor(1) as background:  # Both halves of the work are outside Python's lock.
+        scoring = background.submit(_scored, table, model)
+        keys, known = person_keys(table, job, labels, groups), np.flatnonzero(labels != NO_LABEL)
+        # Only matching needs all the rows encoded at once.
+        encoded = model.encoding.encode(table)[known] if job.notion == "face" else None
+        cells, _ = cells_of(job, groups[known], labels[known], encoded, len(known))
+        all_cells, _ = cells_of(job, groups, np.zeros_like(labels))
+        people = numbered(keys)
+        of_labelled, of_all = (
+            Tallier(job, cells, people[known]),
+            Tallier(job.about_selection, all_cells, people),
+        )
+        logits, usage = scoring.result()
+    estimates = uncorrected(decide(logits[None]))
 
     # Only what the owner consented to has a say here, which is the model's knots and not its profiles.
     check, absent = ShiftCheck(model.encoding, {}), absent_inputs(table, job)
     check.add(model.as_trained(table))
     return Audited(
-        tally=Tallier(job, cells, keys[known])(estimates[:, known]).of_model(0),
-        all_rows=Tallier(job.about_selection, all_cells, keys)(estimates).of_model(0),
+        tally=of_labelled(estimates[:, known]).of_model(0),
+        all_rows=of_all(estimates).of_model(0),
         recurrence=Recurrence.of(keys),
         without_label=np.array(without_label),
         histogram=histogram_of(job, cells, logits[known]),

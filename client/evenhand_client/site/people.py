@@ -42,6 +42,11 @@ def unnamed_keys(numbers: Ints) -> Keys:
     return _hashed([numbers], len(numbers))
 
 
+def numbered(keys: Keys) -> Ints:
+    """Number each row's person from 0."""
+    return np.unique(keys, return_inverse=True)[1]
+
+
 def half_of(keys: Keys) -> Ints:
     return (keys & 1).astype(np.int8)
 
@@ -62,8 +67,10 @@ def _copy_keys(table: Table, job: TrainJob, labels: Ints, groups: Ints) -> Keys:
 
 def _look_alikes(inputs: Keys, keys: Keys) -> Mask:
     """Mark the rows that share their inputs by chance. Copies never differ in label or group."""
-    _, first, kind, sizes = np.unique(inputs, return_index=True, return_inverse=True, return_counts=True)
-    mixed = np.bincount(kind, keys != keys[first][kind], len(sizes)) > 0
+    _, kind, sizes = np.unique(inputs, return_inverse=True, return_counts=True)
+    any_key = np.empty(len(sizes), keys.dtype)
+    any_key[kind] = keys
+    mixed = np.bincount(kind, keys != any_key[kind], len(sizes)) > 0
     if mixed.sum() >= max(_LOOK_ALIKES * (sizes > 1).sum(), 3):
         return np.ones(len(keys), bool)
     return np.asarray((mixed | (sizes > max(_LARGEST_PERSON * len(keys), 10)))[kind])

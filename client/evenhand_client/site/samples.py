@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from evenhand_client.site.people import numbered
 from evenhand_client.site.tallying import Tallier
 from evenhand_core.shares import digest
 from evenhand_core.training import Floats, Ints
@@ -116,12 +117,11 @@ class Sample:
 
     @cached_property
     def _tallier(self) -> Tallier:
-        return Tallier(self.part.job, self.part.cells, self.keys)
+        return Tallier(self.part.job, self.part.cells, self.people)
 
-    @property
+    @cached_property
     def people(self) -> Ints:
-        """Each row's person, numbered from 0."""
-        return self._tallier.people
+        return numbered(self.keys)
 
     def tally(self, copies: Floats) -> Tally:
         """Estimate how each model would decide on new people like these."""

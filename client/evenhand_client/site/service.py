@@ -18,6 +18,7 @@ from evenhand_client.site.memory import Answered, Memory, require_next
 from evenhand_client.site.own_file import SiteFile
 from evenhand_client.site.policy import JobKind, SitePolicy
 from evenhand_client.site.requests import Inbox
+from evenhand_client.turns import COMPUTING
 from evenhand_core import shares
 from evenhand_core.errors import CannotResumeError, InputError, RefusedError, StorageError
 from evenhand_core.files import staged, write_file, writing_to
@@ -92,7 +93,7 @@ class Site:
         while True:
             step = self._next_step(coordinator)
             try:
-                with writing_to(self._state):
+                with COMPUTING, writing_to(self._state):
                     self._answer(step, coordinator)
             except StorageError as fault:
                 if self._paused_at != step.id:

@@ -9,21 +9,18 @@ from evenhand_core.training import Ints
 from evenhand_core.training.cells import census_shape
 from evenhand_core.training.halves import ESTIMATES
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.people import Keys
 from evenhand_core.training.rates import Tally, strata
 
 
 class Tallier:
-    """For one set of rows, given each one's flat index into the census and its person."""
+    """For one set of rows, given each one's flat index into the census and its person's number."""
 
-    def __init__(self, job: TrainJob, cells: Ints, keys: Keys) -> None:
+    def __init__(self, job: TrainJob, cells: Ints, people: Ints) -> None:
         self._job, self._strata = job, strata(job).astype(float)
-        _, people, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        self.people: Ints = people
-        """Each row's person, numbered from 0."""
-        self._repeated = np.flatnonzero(sizes[people] > 1)
+        has_others = (np.bincount(people) > 1)[people]
+        self._repeated = np.flatnonzero(has_others)
         # Rows whose person has others are counted in a second copy of the cells.
-        self._bins = (cells + math.prod(census_shape(job)) * (sizes[people] > 1)) * len(ESTIMATES)
+        self._bins = (cells + math.prod(census_shape(job)) * has_others) * len(ESTIMATES)
         # A unit is one such person's rows in one stratum.
         rows, stratum = csr_array(self._strata.T)[cells[self._repeated]].nonzero()
         units, unit = np.unique(
