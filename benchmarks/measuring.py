@@ -35,7 +35,7 @@ class Timed:
     """The peak of their proportional megabytes, added up."""
 
 
-def timed(command, *, watch=False, expect=0, cwd=None, **environment) -> Timed:
+def timed(command, *, watch=False, expect=(0,), cwd=None, **environment) -> Timed:
     """Run a command with a fresh state folder and one thread a process. `watch` costs it a little time."""
     with (
         tempfile.TemporaryDirectory() as state,
@@ -51,7 +51,7 @@ def timed(command, *, watch=False, expect=0, cwd=None, **environment) -> Timed:
         code, seconds = process.wait(), time.perf_counter() - start
         out.seek(0)
         log.seek(0)
-        if code != expect:
+        if code not in expect:
             sys.exit(f"{command} ended with {code}:\n{log.read()[-3000:]}")
         return Timed(seconds, out.read(), [usage[key] for key in sorted(usage)], max(together))
 

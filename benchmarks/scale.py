@@ -1,6 +1,6 @@
 """Training as rows, sites and distance grow: python benchmarks/scale.py DATA_FOLDER [PART...]
 
-The parts are rows, sites, distance and commands; by default, all. Memory is each process's peak resident
+The parts are rows, sites and distance; by default, all. Memory is each process's peak resident
 size, which in a local run includes about 250 MB of libraries that the forked processes share.
 """
 
@@ -134,72 +134,9 @@ def distance(data: Path) -> None:
     )
 
 
-def commands(data: Path) -> None:
-    options, columns = DATA_SETS["Adult"].options, []
-    api = "import evenhand, pandas, sys; "
-    scorecard = [
-        *EVENHAND,
-        "train",
-        *(f"sites/site-{it}.csv" for it in (1, 2, 3)),
-        *options,
-        "--family",
-        "scorecard",
-    ]
-    works = {
-        "`--help`": [*EVENHAND, "--help"],
-        "`split`": [*EVENHAND, "split", "site-0.csv", "--sites", 3, "--out", "sites"],
-        "`init`": [*EVENHAND, "init", "site-0.csv", "--out", "job.toml"],
-        "`train`": [
-            *EVENHAND,
-            "train",
-            *(f"sites/site-{it}.csv" for it in (1, 2, 3)),
-            *options,
-            "--out",
-            "run",
-        ],
-        "`predict`": [*EVENHAND, "predict", "run", "site-0.csv", "--out", "out.csv"],
-        "`audit`": [*EVENHAND, "audit", "run", "site-0.csv"],
-        "`audit` across three sites": [
-            *EVENHAND,
-            "audit",
-            "run",
-            *(f"sites/site-{it}.csv" for it in (1, 2, 3)),
-        ],
-        "`train` a scorecard": [*scorecard, "--out", "card"],
-        "`train` it with `--epsilon 10`": [*scorecard, "--epsilon", 10, "--out", "private"],
-        "`predict --reasons 4`": [
-            *EVENHAND,
-            "predict",
-            "card",
-            "site-0.csv",
-            "--reasons",
-            4,
-            "--out",
-            "why.csv",
-        ],
-        "`export`": [*EVENHAND, "export", "run", "--out", "model.onnx"],
-        "`evenhand.train` on DataFrames": [
-            sys.executable,
-            "-c",
-            api + "evenhand.train([pandas.read_csv(f'sites/site-{it}.csv') for it in (1, 2, 3)], "
-            "label='income', positive='>50K', sensitive='sex')",
-        ],
-        "`load_model(...).predict` on a DataFrame": [
-            sys.executable,
-            "-c",
-            api + "evenhand.load_model('run').predict(pandas.read_csv('site-0.csv'))",
-        ],
-    }
-    for count in (1_000, 1_000_000):
-        with tempfile.TemporaryDirectory() as folder:
-            dealt(data, "Adult", count, 1, Path(folder))
-            columns.append([f"{timed(command, cwd=folder).seconds:.2f} s" for command in works.values()])
-    print_markdown(["Whole process", "1,000 rows", "1,000,000 rows"], list(zip(works, *columns, strict=True)))
-
-
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    parts = {part.__name__: part for part in (rows, sites, distance, commands)}
+    parts = {part.__name__: part for part in (rows, sites, distance)}
     for part in sys.argv[2:] or parts:
         parts[part](Path(sys.argv[1]).resolve())

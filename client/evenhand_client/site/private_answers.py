@@ -25,7 +25,9 @@ from evenhand_core.training.scorecard import Scorecard
 from evenhand_core.training.scores import bins_of
 
 _BLOCK_ROWS = 4096  # Their features stay in the processor's cache.
-_KEPT_VALUES = 2**26
+_LEAST_LENGTH = 1e-4
+"""Of a row's features, as a share of the basis's largest entry. A basis whose entries cancel within rows
+could otherwise blow up the rounding errors of a sum by slot, until they told of one person."""
 
 
 class Vectors(NamedTuple):
@@ -33,6 +35,8 @@ class Vectors(NamedTuple):
 
     left: Floats
     right: Floats | csr_array
+    right_lengths: Floats | None = None
+    """The lengths to cut by, if the sum is yet to be put into other coordinates."""
 
     @classmethod
     def of(cls, lines: csr_array) -> "Vectors":
@@ -40,12 +44,14 @@ class Vectors(NamedTuple):
 
     def clipped_sum(self, weights: Floats, bound: float) -> Floats:
         """Sum them in units of `bound`, each cut to that length and then weighted."""
-        lengths = np.sqrt(_squared_lengths(self.left) * _squared_lengths(self.right))
+        right_lengths = _lengths(self.right) if self.right_lengths is None else self.right_lengths
+        lengths = _lengths(self.left) * right_lengths
         return np.asarray(self.right.T @ (self.left * (weights / np.maximum(lengths, bound))[:, None])).T
 
 
-def _squared_lengths(lines: Floats | csr_array) -> Floats:
-    return np.asarray(np.vecdot(lines, lines) if isinstance(lines, np.ndarray) else (lines * lines).sum(1))
+def _lengths(lines: Floats | csr_array) -> Floats:
+    squares = np.vecdot(lines, lines) if isinstance(lines, np.ndarray) else (lines * lines).sum(1)
+    return np.asarray(np.sqrt(squares))
 
 
 class PrivateAnswerer:
@@ -59,7 +65,7 @@ class PrivateAnswerer:
         self.records, self.encoding, self.job = records, encoding, encoding.job
         self.objections: list[str] = []
         self._basis: Floats = np.zeros(0)
-        self._features_by_start: dict[int, Floats] = {}
+        self._lengths_by_start: dict[int, Floats] = {}
 
     @cached_property
     def encoded(self) -> EncodedRecords:
@@ -80,6 +86,8 @@ class PrivateAnswerer:
         total = np.zeros(question.length)
         for block in self._blocks(question):
             part = self._vectors(question, block).clipped_sum(self.records.weights[block], question.bound)
+            if isinstance(question, noisy.NoisyGradient):
+                part = part @ question.basis
             total += question.upper_triangle(part) if isinstance(question, noisy.NoisyGram) else part.ravel()
         return total.reshape(question.shape)
 
@@ -115,14 +123,14 @@ class PrivateAnswerer:
 
     @_vectors.register
     def _gram(self, question: noisy.NoisyGram, block: slice) -> Vectors:
-        features = self._features(question, block)
+        features = self._rows(block).times(question.basis)
         return Vectors(features, features)
 
     @_vectors.register
     def _gradient(self, question: noisy.NoisyGradient, block: slice) -> Vectors:
         gains = question.gains[:, self.records.cells[block]]
         slopes = sigmoid(self._logits(question, block)) * np.abs(gains) - np.maximum(gains, 0)
-        return Vectors(slopes.T, self._features(question, block))
+        return Vectors(slopes.T, self._rows(block).matrix(), self._feature_lengths(question, block))
 
     @_vectors.register
     def _decisions(self, question: noisy.NoisyDecisions, block: slice) -> Vectors:
@@ -166,16 +174,16 @@ class PrivateAnswerer:
             return self.encoded.training.part.rows[block]
         return self.encoded.later.part.rows[block.start - first_later : block.stop - first_later]
 
-    def _features(self, question: NoisyQuestion, block: slice) -> Floats:
-        """Return the rows under the question's basis. Every step has the same one, so the first are kept."""
-        if not np.array_equal(question.basis, self._basis):
-            self._basis, self._features_by_start = question.basis, {}
-        if block.start in self._features_by_start:
-            return self._features_by_start[block.start]
-        features: Floats = self._rows(block).matrix() @ question.basis
-        if block.stop * question.basis.shape[1] <= _KEPT_VALUES:
-            self._features_by_start[block.start] = features
-        return features
+    def _feature_lengths(self, question: NoisyQuestion, block: slice) -> Floats:
+        """Return each row's length under the question's basis. They are kept, as every step has the same."""
+        if question.basis is not self._basis and not np.array_equal(question.basis, self._basis):
+            self._lengths_by_start = {}
+        self._basis = question.basis
+        if block.start not in self._lengths_by_start:
+            least = _LEAST_LENGTH * np.abs(question.basis).max(initial=0)
+            lengths = _lengths(self._rows(block).times(question.basis))
+            self._lengths_by_start[block.start] = np.maximum(lengths, least)
+        return self._lengths_by_start[block.start]
 
     def _logits(self, question: NoisyQuestion, block: slice) -> Floats:
         return Scorecard(self.encoding).logits(question.weights, self._rows(block))

@@ -13,7 +13,7 @@ from evenhand_core.tables.rowwise.dates import require_rowwise_dates, rowwise_da
 from evenhand_core.tables.rowwise.numbers import rowwise_numbers
 from evenhand_core.training import Floats, Ints
 from evenhand_core.training.cells import BLANK, NO_LABEL, UNLISTED, bands_of, groups_from
-from evenhand_core.training.encoding import Encoding, category_slots, index_in
+from evenhand_core.training.encoding import Encoding, Rows, category_slots, index_in
 from evenhand_core.training.holdout import later_by
 from evenhand_core.training.job import InputColumn, SensitiveColumn, TrainJob
 from evenhand_core.training.settings import moment_in
@@ -52,7 +52,8 @@ class PrivateRecords:
             return category_slots(self._table.column(column.name), column, rowwise=True)
 
         rows = encoding.rows_from(self.numbers, slots_of, self._table.rows, np.float32)
-        part = Part(encoding, rows, self.cells)
+        by_row = Rows(np.ascontiguousarray(rows.slots), np.ascontiguousarray(rows.values), rows.width)
+        part = Part(encoding, by_row, self.cells)  # Blocks of these become matrices without a copy.
         return EncodedRecords.of(part, part, self._keys, self.first_later)
 
     def _numbers(self, column: InputColumn) -> Floats:

@@ -22,16 +22,17 @@ POLL_SECONDS = 15  # How long a hub holds a request for work before it answers "
 CALL_SECONDS = 1800  # The deadline of any one call: time for the largest share at 256 kbit/s.
 PROCESS_PREFIX = "evenhand-process/"  # Starts the user agent of a service's calls.
 TRANSPORT = [
-    # After 10 s of silence either end pings. On a slow link the answer queues behind up to 1.5 MiB of data,
-    # which take 50 s at 256 kbit/s. gRPC documents the first time-out, but applies the second.
+    # After 10 s of silence either end pings. On a slow link the answer queues behind up to 2 MiB of data,
+    # which take 66 s at 256 kbit/s. gRPC documents the first time-out, but applies the second.
     ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 60_000),
-    ("grpc.http2.ping_timeout_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 80_000),
+    ("grpc.http2.ping_timeout_ms", 80_000),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),
     # A fixed window keeps that queue short, and keeps a hub from buffering uploads that wait for their turn.
+    # Each further window that a share needs costs a round trip.
     ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 512 << 10),
+    ("grpc.http2.lookahead_bytes", 1 << 20),
 ]
 _CHANNEL = [
     *TRANSPORT,

@@ -13,7 +13,7 @@ from evenhand_core.tables.arrays import Arrow, from_numpy, from_strings, matches
 from evenhand_core.tables.bounds import open_ends
 from evenhand_core.tables.dates import DATE, in_nearest_century
 from evenhand_core.tables.notation import Notation
-from evenhand_core.tables.numbers import NUMBER
+from evenhand_core.tables.numbers import NUMBER, PLAIN
 from evenhand_core.tables.quantities import Dialect, is_bound, read_cell, read_quantities
 from evenhand_core.tables.text import fold
 from evenhand_core.tables.truth import same_truths
@@ -107,6 +107,8 @@ class Column:
         counts = self.counts[sample]
         cells = self.cells.take(from_numpy(sample)).to_pylist()
         present = [index for index, cell in enumerate(cells) if not self.dialect.lacks_quantity(cell)]
+        if present and matches(from_strings([cells[index] for index in present]), PLAIN).all():
+            return "number"
         kinds: dict[Kind, Notation] = {"number": NUMBER, "date": DATE}
         for kind, notation in kinds.items():
             readable = np.array([bool(read_cell(notation, cells[index])) for index in present], bool)

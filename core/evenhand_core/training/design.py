@@ -68,7 +68,7 @@ class ReferenceCoded:
         return int(self.departures.shape[0])
 
     def __getitem__(self, which: slice | Ints) -> "ReferenceCoded":
-        return ReferenceCoded(self.departures[which], self.contrasts, self.transposed_contrasts)
+        return ReferenceCoded(_lines(self.departures, which), self.contrasts, self.transposed_contrasts)
 
     def times(self, table: Floats) -> Floats:
         return np.asarray(self.departures @ (self.contrasts @ table))
@@ -109,3 +109,14 @@ class Paired:
 
 def _in_halves(interleaved: csr_array | csc_array, table: Floats) -> Floats:
     return np.asarray(interleaved @ table.reshape(2 * len(table), -1)).reshape(-1, table.shape[1])
+
+
+def _lines(matrix: csr_array, which: slice | Ints) -> csr_array:
+    """Return some lines. SciPy's own slicing would test and copy each of their entries."""
+    if not isinstance(which, slice) or which.step:
+        return matrix[which]
+    first, last, _ = which.indices(matrix.shape[0])
+    starts = matrix.indptr[first : last + 1]
+    entries = slice(starts[0], starts[-1])
+    parts = matrix.data[entries], matrix.indices[entries], starts - starts[0]
+    return csr_array(parts, (last - first, matrix.shape[1]))

@@ -88,6 +88,11 @@ class Family(Protocol):
     def logits(self, weights: Floats, rows: Sliceable) -> Floats:
         """Score rows with a finished stack, in the shape (models, rows)."""
 
+    def logits_of_copies(self, copies: Floats, rows: Sliceable) -> Floats:
+        """Score rows with each pair's mean, first copy and second copy, in the shape (3, models, rows)."""
+        stack = np.concatenate([copies.mean(1), copies[:, 0], copies[:, 1]])
+        return self.logits(stack, rows).reshape(3, len(copies), len(rows))
+
     def export_logits(self, weights: Floats, graph: Graph) -> str:
         """Append `logits` for one finished model to the graph, in the shape (rows, 1)."""
 

@@ -48,10 +48,8 @@ class Scored:
 
     @classmethod
     def of(cls, family: Family, copies: Floats, rows: Sliceable, seen_by: Ints) -> "Scored":
-        stack = np.concatenate([shipped(copies)[:, None], copies], 1).reshape(-1, family.size)
-        logits = family.logits(stack, rows)
-        signs = (seen_by == 0).view(np.int8) - (seen_by == 1).view(np.int8)
-        return cls(logits[::3], logits[1::3], logits[2::3], signs)
+        mean, first, second = family.logits_of_copies(copies, rows)
+        return cls(mean, first, second, (seen_by == 0).view(np.int8) - (seen_by == 1).view(np.int8))
 
     def estimates(self) -> Ints:
         """Return each row's corrected decision as an index into `ESTIMATES`."""

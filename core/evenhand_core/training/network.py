@@ -14,7 +14,8 @@ from evenhand_core.training.family import Family, Graph, LocalStep
 
 HIDDEN = (32, 16)
 FIRST_PRIOR, LATER_PRIOR = 15.0, 100.0  # Squared penalties on the whole federation's summed loss.
-_BLOCK_ROWS, _BLOCK_MODELS = 8192, 3  # Scored at once, so that the work stays in the processor's cache.
+_BLOCK_ROWS = 8192  # Scored at once, so that the work stays in the processor's cache.
+_MEAN_OF_TWO = np.tile(np.eye(HIDDEN[0], dtype=np.float32) / 2, (2, 1))
 
 
 class Network(Family):
@@ -59,7 +60,7 @@ class Network(Family):
         """Backpropagate the loss alone through a stack in training's coordinates."""
         layers, result = self.tensors(weights), np.empty_like(weights)
         first, first_bias, second, second_bias, third, third_bias = self.tensors(result)
-        hidden1, hidden2, logits = _forward(rows, basis.apply(_side_by_side(layers[0])), layers)
+        hidden1, hidden2, logits = _forward(rows.times(basis.apply(_side_by_side(layers[0]))), layers)
         ones = np.ones(len(rows), weights.dtype)
 
         back3 = loss_gradient(logits)[:, None]
@@ -88,12 +89,24 @@ class Network(Family):
 
     def logits(self, weights: Floats, rows: Sliceable) -> Floats:
         logits = np.empty((len(weights), len(rows)), weights.dtype)
-        stacks = [(it, self.tensors(weights[it])) for it in _blocks(len(weights), _BLOCK_MODELS)]
-        firsts = [_side_by_side(layers[0]) for _, layers in stacks]
         for lines in _blocks(len(rows), _BLOCK_ROWS):
             block = rows[lines]
-            for (models, layers), first in zip(stacks, firsts, strict=True):
-                _, _, logits[models, lines] = _forward(block, first, layers)
+            for own, model in zip(logits, weights[:, None], strict=True):
+                layers = self.tensors(model)
+                own[lines] = _forward(block.times(layers[0][0]), layers)[2]
+        return logits
+
+    def logits_of_copies(self, copies: Floats, rows: Sliceable) -> Floats:
+        """The first layer is linear and most of the work, so the mean's follows from the copies'."""
+        logits = np.empty((3, len(copies), len(rows)), copies.dtype)
+        pairs = [(self.tensors(it.mean(0, keepdims=True)), self.tensors(it)) for it in copies]
+        firsts = [_side_by_side(of_copies[0]) for _, of_copies in pairs]
+        for lines in _blocks(len(rows), _BLOCK_ROWS):
+            block = rows[lines]
+            for model, ((of_mean, of_copies), first) in enumerate(zip(pairs, firsts, strict=True)):
+                sums = block.times(first)
+                logits[0, model, lines] = _forward(sums @ _MEAN_OF_TWO, of_mean)[2]
+                logits[1:, model, lines] = _forward(sums, of_copies)[2]
         return logits
 
     def export_logits(self, weights: Floats, graph: Graph) -> str:
@@ -131,13 +144,13 @@ def _by_model(wide: Floats) -> Floats:
     return wide.reshape(len(wide), -1, HIDDEN[0]).transpose(1, 0, 2)
 
 
-def _forward(rows: Design, first: Floats, layers: list[Floats]) -> tuple[Floats, Floats, Floats]:
+def _forward(hidden1: Floats, layers: list[Floats]) -> tuple[Floats, Floats, Floats]:
     """Return the activations: (rows, models × hidden), then (models, hidden, rows), then (models, rows).
 
-    Rows come last where they can, since NumPy is slow along a short last axis.
+    `hidden1` holds the rows times the first weights, and is overwritten. Rows come last where they can,
+    since NumPy is slow along a short last axis.
     """
     _, first_bias, second, second_bias, third, third_bias = layers
-    hidden1 = rows.times(first)
     hidden1 += first_bias.reshape(-1)
     np.maximum(hidden1, 0, out=hidden1)
     hidden2 = second.mT @ _by_model(hidden1).mT

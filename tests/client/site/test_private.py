@@ -80,14 +80,15 @@ def questions(encoding, seed):
     return [read_question(encoding, it.to_message()) for it in asked]
 
 
-def sums(folder, lines, job, seed):
+def answerer_of(folder, lines, job):
     (folder / "rows.csv").write_text("\n".join([HEADER, *lines]) + "\n")
-    table, encoding = (
-        SitePolicy().load_rowwise(folder / "rows.csv", job.needed, (), "a"),
-        Encoding(job, KNOTS),
-    )
-    answerer = PrivateAnswerer(PrivateRecords(table, job), encoding)
-    return [answerer.clipped_sum(it) for it in questions(encoding, seed)]
+    table = SitePolicy().load_rowwise(folder / "rows.csv", job.needed, (), "a")
+    return PrivateAnswerer(PrivateRecords(table, job), Encoding(job, KNOTS))
+
+
+def sums(folder, lines, job, seed):
+    answerer = answerer_of(folder, lines, job)
+    return [answerer.clipped_sum(it) for it in questions(answerer.encoding, seed)]
 
 
 @given(st.lists(ROWS, max_size=25), ROWS, st.integers(0, 25), st.integers(0, 999))
@@ -97,6 +98,17 @@ def test_one_line_of_a_file_moves_no_sum_by_more_than_one(tmp_path_factory, line
     assert all(
         np.linalg.norm(first - second) <= 1 + 1e-9 for first, second in zip(before, after, strict=True)
     )
+
+
+def test_nor_does_a_basis_whose_huge_entries_cancel_in_every_row(tmp_path):
+    encoding, random = Encoding(JOB, KNOTS), np.random.default_rng(0)
+    basis = np.zeros((encoding.width, 1))
+    basis[encoding.spans["region"]], basis[encoding.value_spans["income"]] = 2.0**100, -(2.0**100)
+    weights, gains = random.normal(size=(1, encoding.width + 1)), np.ones((1, 24))
+    question = noisy.NoisyGradient(encoding, share=0.1, weights=weights, basis=basis, gains=gains)
+    lines = [f",yes,true,2019,{5 + it % 3},,{('hill', 'port')[it % 2]}" for it in range(60)]
+    found = [answerer_of(tmp_path, lines[:count], JOB).clipped_sum(question) for count in range(40, 60)]
+    assert np.abs(np.diff(found, axis=0)).max() <= 1
 
 
 @given(st.lists(ROWS.filter(lambda it: '"open' not in it), max_size=25), st.integers(0, 999))
@@ -199,6 +211,12 @@ def test_a_private_job_never_learns_whether_the_sites_own_page_could_be_made():
     federation.ask = lambda question: (asked.append(question), ask(question))[1]
     train(federation, job)
     files = received_files(
-        asked[-1], federation.sites[0], lambda *_: 1 / 0, site="a", run="r", epsilon_spent=30
+        asked[-1],
+        federation.sites[0],
+        lambda *_: 1 / 0,
+        site="a",
+        run="r",
+        epsilon_spent=30,
+        compare_alone=True,
     )
     assert len(files) == 2 and "site.html" not in files

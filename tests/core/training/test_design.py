@@ -23,6 +23,9 @@ def test_reference_coding_multiplies_as_the_plain_matrix_does(part, seed, output
     lines = random.integers(len(part), size=40)
     plain, coded = part.rows.matrix().toarray()[lines], part.design[lines]
     table, by_row = random.normal(size=(part.rows.width, outputs)), random.normal(size=(40, outputs))
+    assert part.design[seed // 9 : 200].times(table) == pytest.approx(
+        part.rows[seed // 9 : 200].times(table), abs=1e-5
+    )
     assert coded.times(table) == pytest.approx(plain @ table, abs=1e-5)
     assert coded.transposed_times(by_row) == pytest.approx(plain.T @ by_row, abs=1e-5)
 

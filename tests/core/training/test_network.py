@@ -28,3 +28,11 @@ def test_backpropagation_equals_torchs():
         ).backward()
         assert own == pytest.approx(torch.cat([it.grad.ravel() for it in layers]).numpy(), abs=1e-9)
         assert network.logits(setup.finished(model[None]), rows)[0] == pytest.approx(logits.detach().numpy())
+
+
+def test_the_mean_of_two_copies_scores_as_a_model_of_their_mean_weights():
+    setup = setup_of(applicants(900))
+    network, part = setup.family, first_half(setup)
+    copies = np.random.default_rng(0).normal(0, 0.3, (3, 2, network.size)).astype(np.float32)
+    expected = [network.logits(it, part.rows) for it in (copies.mean(1), copies[:, 0], copies[:, 1])]
+    assert network.logits_of_copies(copies, part.design) == pytest.approx(np.array(expected), abs=1e-4)

@@ -57,6 +57,18 @@ def test_a_private_scorecard_is_fair_useful_monotone_and_within_its_budget():
     assert model.points(fresh.sort_values("income"))["income"].diff().min() >= -1e-9
 
 
+def test_a_table_with_more_values_than_one_answer_can_correlate_is_trained():
+    random, frame = np.random.default_rng(0), applicants(24_000)
+    frame = frame.assign(**{f"code_{it}": random.integers(70, size=len(frame)) for it in range(10)})
+    codes = [f"code_{it}" for it in range(10)]
+    run = run_of(frame, family="scorecard", epsilon=50, category=codes, method="fedavg", max_gap=None)
+    assert sum(len(it.categories) for it in run.result.job.columns) > 700
+    fresh = applicants(10_000, 1).assign(**{it: random.integers(70, size=10_000) for it in codes})
+    labels, true_odds = fresh["repaid"] == "yes", 3 * np.log(fresh["income"]) + 0.12 * fresh["years"]
+    found = roc_auc_score(labels, run.classifier().decision_function(fresh))
+    assert found > roc_auc_score(labels, true_odds) - 0.03
+
+
 def test_intervals_are_wider_by_the_noise():
     frame, plain = applicants(4500), {"family": "scorecard", "method": "fedavg", "max_gap": None}
     exact, private = (run_of(frame, **plain, **it).result.nearest.held for it in ({}, {"epsilon": 1}))

@@ -14,12 +14,9 @@ from evenhand_core.training import Floats
 from evenhand_core.training.questions.noisy import NoisyGram
 from evenhand_core.training.scorecard import Scorecard
 from evenhand_server.training.private.census import PrivateSetup
+from evenhand_server.training.private.standardising import prior_precision, spans_of, standardised
 
 PARTS = 4
-_RARITY = 0.02
-"""A slot with less than this share of the people is not scaled up in full, or its rows would all be cut."""
-_PRIOR, _SMOOTHING = 3.0, 0.5
-"""Squared penalties on the summed loss: for a category's points, and for a number's rise over its range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +33,7 @@ class Features:
     @classmethod
     def whitened(cls, setup: PrivateSetup) -> "Features":
         """Standardise each column by its slots' usage, and then undo the strong correlations between them."""
-        basis, people = _standardised(setup), setup.training_rows
+        basis, people = standardised(setup.encoding, setup.usage), setup.training_rows
         size = basis.shape[1]
         squared_length = 1 + setup.usage @ basis[:, 1:] ** 2 @ np.ones(size - 1) / people
         asked = {"basis": basis, "clip": 1.5 * squared_length}
@@ -68,14 +65,8 @@ class Features:
     @cached_property
     def penalty(self) -> Floats:
         """The prior's precision in these coordinates."""
-        encoding = self.scorecard.encoding
-        points = self._centred
-        terms = [math.sqrt(_PRIOR) * points[~encoding.is_knot]]
-        for name, knots in encoding.knots_by_name.items():
-            rises = np.diff(points[encoding.spans[name][: len(knots)]], axis=0)
-            terms.append(math.sqrt(_SMOOTHING * len(knots)) * rises)
-        stacked = np.vstack(terms)
-        return stacked.T @ stacked
+        encoding, points = self.scorecard.encoding, self._centred
+        return np.asarray(sum(prior_precision(encoding, it, points[it]) for it in spans_of(encoding)))
 
     def monotone(self, coordinates: Floats) -> Floats:
         """Return the nearest coordinates at which every monotone column keeps its direction."""
@@ -93,19 +84,3 @@ class Features:
         centred, first = self.basis.copy(), next(iter(self.scorecard.encoding.spans.values()))
         centred[first] -= self.usage[first] @ centred[first] / max(self.usage[first].sum(), 1)
         return centred
-
-
-def _standardised(setup: PrivateSetup) -> Floats:
-    """Return a basis of the constant 1, and of each column's centred slots, scaled to a variance near 1."""
-    encoding, usage = setup.encoding, setup.usage.astype(float)
-    spans = [*encoding.spans.values(), *encoding.value_spans.values()]
-    blocks = [np.isin(np.arange(encoding.width), spans[0])[:, None].astype(float)]
-    for span in spans:
-        slots = np.array(span)[usage[span] > 0]
-        if len(slots) > 1:
-            shares = usage[slots] / usage[slots].sum()
-            variances, directions = np.linalg.eigh(np.diag(shares) - np.outer(shares, shares))
-            scaled = directions[:, 1:] / np.sqrt(variances[1:] + _RARITY)
-            blocks.append(np.zeros((encoding.width, len(slots) - 1)))
-            blocks[-1][slots] = scaled - shares @ scaled
-    return np.hstack(blocks)
