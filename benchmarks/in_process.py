@@ -24,7 +24,7 @@ class InProcess:
     def ask(self, question):
         message, scale = question.to_message(), 2**FRACTION_BITS
         return question.unpack(
-            sum(np.rint(site(message) * scale).astype(np.int64) for site in self.sites) / scale
+            sum(np.rint(site(site.read(message)) * scale).astype(np.int64) for site in self.sites) / scale
         )
 
     def report(self, progress, fraction):

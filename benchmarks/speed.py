@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import venv
+from collections import defaultdict
 from pathlib import Path
 from statistics import mean
 
@@ -22,6 +23,7 @@ PEERS = {
     "declearn": ["declearn[websockets,torch]==2.9.1", "torch==2.13.0"],
     "interpret": ["interpret-core", "pandas", "scikit-learn"],
     "xgboost": ["xgboost-cpu", "pandas", "pyarrow", "scikit-learn"],
+    "xgboost-federated": ["xgboost", "pandas"],  # The smaller build lacks the federated mode.
     "flower": ["flwr==1.42.*"],
     "ctgan": ["ctgan==0.12.*", "cvxpy", "torch==2.13.0"],
 }
@@ -37,36 +39,35 @@ def python_of(peer: str, options: argparse.Namespace) -> Path:
 
 
 def training(options):
-    python, adult, seconds, accuracies, gaps = python_of("declearn", options), DATA_SETS["Adult"], [], [], []
+    """Time Adult's whole front from a cold start, and one model of each peer."""
+    peers = {
+        "DecLearn": [python_of("declearn", options), HERE / "peers/declearn_fairgrad.py"],
+        "Federated XGBoost": [python_of("xgboost-federated", options), HERE / "peers/federated_xgboost.py"],
+        "Pooled Fairlearn": [sys.executable, HERE / "pooled_fairlearn.py"],
+    }
+    adult, sites = DATA_SETS["Adult"], [f"site-{number}.csv" for number in (1, 2, 3)]
+    seconds, figures = defaultdict(list), defaultdict(list)
     for seed in range(options.repeats):
         with tempfile.TemporaryDirectory() as folder:
-            split = [
-                "split",
-                options.data / "benchmark" / adult.file,
-                "--sites",
-                3,
-                "--test",
-                0.2,
-                "--seed",
-                seed,
-            ]
-            timed([*EVENHAND, *split, "--out", folder])
-            sites = [f"site-{number}.csv" for number in (1, 2, 3)]
-            ours = timed(
-                [*EVENHAND, "train", *sites, *adult.options, "--seed", seed, "--out", "run"], cwd=folder
-            )
-            theirs = timed([python, HERE / "peers/declearn_fairgrad.py", "test.csv", *sites], cwd=folder)
+            split = ["--sites", 3, "--test", 0.2, "--seed", seed, "--out", folder]
+            timed([*EVENHAND, "split", options.data / "benchmark" / adult.file, *split])
+            train = [*EVENHAND, "train", *sites, *adult.options, "--seed", seed, "--out", "run"]
+            seconds["Evenhand"].append(timed(train, cwd=folder).seconds)
             audit = timed([*EVENHAND, "audit", "run", "test.csv", "--json"], cwd=folder)
-        figures = (json.loads(audit.output)["figures"], json.loads(theirs.output))
-        seconds.append((ours.seconds, theirs.seconds))
-        accuracies.append([it["balanced_accuracy"] for it in figures])
-        gaps.append([it["signed_gap"] for it in figures])
-    rows = [
-        compared("Adult, cold command to the whole front, against DecLearn's one model", seconds, "{:.1f} s")
-    ]
-    rows.append(["Its mean test BA", *(f"{mean(side):.3f}" for side in zip(*accuracies, strict=True)), ""])
-    rows.append(["Its mean signed gap", *(f"{mean(side):+.3f}" for side in zip(*gaps, strict=True)), ""])
-    print_markdown(HEADERS, rows)
+            figures["Evenhand"].append(json.loads(audit.output)["figures"])
+            for name, script in peers.items():
+                threads = str(os.cpu_count() if name.startswith("Pooled") else 1)
+                done = timed([*script, "test.csv", *sites], cwd=folder, OMP_NUM_THREADS=threads)
+                seconds[name].append(done.seconds)
+                figures[name].append(json.loads(done.output.splitlines()[-1]))
+    rows = []
+    for name, own in figures.items():
+        _, _, time, ratio = compared(
+            name, list(zip(seconds["Evenhand"], seconds[name], strict=True)), "{:.1f} s"
+        )
+        accuracy, gap = (mean(it[key] for it in own) for key in ("balanced_accuracy", "signed_gap"))
+        rows.append([name, time, ratio if name in peers else "", f"{accuracy:.3f}", f"{gap:+.3f}"])
+    print_markdown(["Adult", "Time", "Ratio (range)", "Test BA", "Signed gap"], rows)
 
 
 def pooled(options):

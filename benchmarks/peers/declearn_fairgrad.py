@@ -4,7 +4,6 @@ Prints the test rows' balanced accuracy and gap. Like Evenhand, it imports once 
 The encoding comes from pooled rows, which is a favour to DecLearn.
 """
 
-import json
 import multiprocessing
 import socket
 import sys
@@ -13,6 +12,7 @@ import time
 import numpy as np
 import pandas as pd
 import torch
+from adult_figures import print_figures
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from declearn.communication.utils import NetworkClientConfig, NetworkServerConfig
 from declearn.fairness.core import FairnessInMemoryDataset
@@ -87,13 +87,7 @@ def main(test_file, *site_files):
     )
     test = owner == len(keys)
     decided = network(torch.from_numpy(inputs[test])).detach().numpy() > 0
-    positive, male = labels[test] == 1, groups[test] == 1
-    accuracy = (decided[positive].mean() + 1 - decided[~positive].mean()) / 2
-    print(
-        json.dumps(
-            {"balanced_accuracy": accuracy, "signed_gap": decided[male].mean() - decided[~male].mean()}
-        )
-    )
+    print_figures(decided, labels[test] == 1, groups[test] == 1)
 
 
 if __name__ == "__main__":

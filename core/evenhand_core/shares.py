@@ -5,6 +5,7 @@ from that seed and the step's binding. The site sends the coordinator `vector - 
 it the sum of all sites' masks. Masks cancel only if every site answered the same question in the same cohort.
 """
 
+import json
 import secrets
 import struct
 from collections.abc import Iterable
@@ -40,7 +41,7 @@ def digest(content: bytes | bytearray | memoryview) -> bytes:
 
 
 def cohort_digest(sites: Iterable[str]) -> bytes:
-    return digest(b"".join(digest(site.encode()) for site in sorted(sites)))
+    return digest(json.dumps(sorted(sites)).encode())
 
 
 def binding_of(step: Step) -> Binding:

@@ -68,7 +68,7 @@ class LocalSites:
         def read(name: str) -> Table:
             return replace(self._policy(name).load(self.files[name], expect, missing), name=name)
 
-        with ThreadPoolExecutor(os.cpu_count()) as readers:  # Arrow parses outside Python's lock.
+        with ThreadPoolExecutor() as readers:  # Arrow parses outside Python's lock.
             tables = list(readers.map(read, self.files))
         _require_different(tables)
         return tables

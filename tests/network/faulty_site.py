@@ -19,7 +19,7 @@ sound_answer = Answers.__call__
 def fault_for(question):
     with suppress(FileNotFoundError):
         kind, fault, token = (STATE / "fault").read_text().split()
-        if question.HasField(kind):
+        if question.kind == kind:
             return fault, token
     return None, None
 

@@ -58,8 +58,8 @@ class Answers:
         self.job, self._table = job, table
         self._answerer = self._answerer_for(Encoding(job, ()))
 
-    def __call__(self, message: SiteQuestion) -> Floats:
-        question = self.read(message)
+    def __call__(self, question: Question[Any]) -> Floats:
+        """Answer the question that was read last."""
         if isinstance(question, AuditModel) and not self.job.epsilon:
             return question.pack(audit_counts(self._table, Model(question.encoding, question.weights)))
         return question.pack(self._answerer.answer(question))

@@ -168,9 +168,9 @@ class Site:
             self._receive(run, asked, answers, policy)
         if job.epsilon and isinstance(asked, NoisyQuestion):
             asker = Asker(run, request.terms + file_digest, policy.max_epsilon)
-            vector = self._ledger.answer(asker, asked, partial(answers, question))
+            vector = self._ledger.answer(asker, asked, partial(answers, asked))
         else:
-            vector = answers(question)
+            vector = answers(asked)
         binding, seed = shares.binding_of(step), last.seed if last else shares.new_seed()
         words = shares.share(vector, binding, seed).data
         if question.HasField("conformity") and answers.objections:

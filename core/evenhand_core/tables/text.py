@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -76,6 +77,7 @@ def fold(text: str) -> str:
     return text
 
 
+@lru_cache(maxsize=2**13)  # Finding a header asks about the same names for every row that it tries.
 def loosely(header: str) -> str:
     """A folded header in which spaces, underscores, hyphens and dots are alike."""
     return re.sub(r"[ _.\-]+", " ", fold(header)).strip()

@@ -7,6 +7,8 @@ models of a stack on the same rows at once.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol
 
@@ -96,16 +98,18 @@ class Family(Protocol):
     def export_logits(self, weights: Floats, graph: Graph) -> str:
         """Append `logits` for one finished model to the graph, in the shape (rows, 1)."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(map(math.prod, self.shapes.values()))
 
     def tensors(self, weights: Floats) -> list[Floats]:
         """Return views into one model or a stack, in the order of `shapes`."""
-        views, start, models = [], 0, weights.shape[:-1]
-        for shape in self.shapes.values():
-            views.append(weights[..., start : (start := start + math.prod(shape))].reshape(models + shape))
-        return views
+        return [weights[..., part].reshape(weights.shape[:-1] + shape) for part, shape in self._layout]
+
+    @cached_property
+    def _layout(self) -> list[tuple[slice, tuple[int, ...]]]:
+        ends = accumulate(map(math.prod, self.shapes.values()), initial=0)
+        return list(zip(starmap(slice, pairwise(ends)), self.shapes.values(), strict=True))
 
     def stack_from(self, content: bytes) -> Floats:
         """Read and check the bytes of `to_bytes`."""

@@ -15,7 +15,6 @@ from evenhand_core.training.family import Family, Graph, LocalStep
 HIDDEN = (32, 16)
 FIRST_PRIOR, LATER_PRIOR = 15.0, 100.0  # Squared penalties on the whole federation's summed loss.
 _BLOCK_ROWS = 8192  # Scored at once, so that the work stays in the processor's cache.
-_MEAN_OF_TWO = np.tile(np.eye(HIDDEN[0], dtype=np.float32) / 2, (2, 1))
 
 
 class Network(Family):
@@ -42,8 +41,8 @@ class Network(Family):
 
     def train_locally(self, starts: Floats, step: LocalStep) -> Floats:
         basis = PiecewiseLinearBasis.centred_on(self.encoding, step.usage)
-        centre, strength = self._prior(step.federation_people)
-        strength = step.prior_scales[:, None].astype(np.float32) * strength
+        centre, strength = self._prior
+        strength = (step.prior_scales[:, None] / step.federation_people).astype(np.float32) * strength
         pull = np.empty_like(starts)
 
         def backpropagate(weights: Floats, rows: Design, loss_gradient: LossGradient) -> Floats:
@@ -105,7 +104,9 @@ class Network(Family):
             block = rows[lines]
             for model, ((of_mean, of_copies), first) in enumerate(zip(pairs, firsts, strict=True)):
                 sums = block.times(first)
-                logits[0, model, lines] = _forward(sums @ _MEAN_OF_TWO, of_mean)[2]
+                mean = np.add(*_by_model(sums))
+                mean /= 2
+                logits[0, model, lines] = _forward(mean, of_mean)[2]
                 logits[1:, model, lines] = _forward(sums, of_copies)[2]
         return logits
 
@@ -116,17 +117,18 @@ class Network(Family):
             values = graph.add("Add", graph.add("MatMul", graph.add("Relu", values), weight), bias)
         return values
 
-    def _prior(self, people: float) -> tuple[Floats, Floats]:
-        """Return the centre and strength of a Gaussian prior, which fades as the people grow in number.
+    @cached_property
+    def _prior(self) -> tuple[Floats, Floats]:
+        """The centre and strength of a Gaussian prior, which fades as the people grow in number.
 
         It draws the first layer to zero, and later ones to where they began. Drawing all three to zero
         would, on a few hundred rows, leave a network that predicts one class.
         """
         centre = self.initial(self.encoding.job.seed)
-        strength = np.full(self.size, LATER_PRIOR / people, np.float32)
+        strength = np.full(self.size, LATER_PRIOR, np.float32)
         self.tensors(centre)[0][:] = 0
         first, *_, last_bias = self.tensors(strength)
-        first[:], last_bias[:] = FIRST_PRIOR / people, 0
+        first[:], last_bias[:] = FIRST_PRIOR, 0
         return centre, strength
 
 
@@ -152,8 +154,8 @@ def _forward(hidden1: Floats, layers: list[Floats]) -> tuple[Floats, Floats, Flo
     """
     _, first_bias, second, second_bias, third, third_bias = layers
     hidden1 += first_bias.reshape(-1)
-    np.maximum(hidden1, 0, out=hidden1)
+    hidden1.clip(0, np.inf, out=hidden1)  # Three times as fast as `maximum` with a scalar.
     hidden2 = second.mT @ _by_model(hidden1).mT
     hidden2 += second_bias.mT
-    np.maximum(hidden2, 0, out=hidden2)
+    hidden2.clip(0, np.inf, out=hidden2)
     return hidden1, hidden2, (third.mT @ hidden2 + third_bias)[:, 0]

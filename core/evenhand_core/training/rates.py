@@ -15,7 +15,7 @@ import numpy as np
 from evenhand_core.training import Floats, Ints, Mask
 from evenhand_core.training.cells import UNLISTED, census_shape, table_shape
 from evenhand_core.training.job import TrainJob
-from evenhand_core.training.notions import events
+from evenhand_core.training.notions import compared_rates, events
 
 MIN_ROWS = 30
 """Every rate with this many rows behind it is held to the limit and counts in the gap, and no other."""
@@ -47,7 +47,10 @@ class Tally(NamedTuple):
 
     @classmethod
     def zeros(cls, job: TrainJob, *models: int) -> "Tally":
-        return cls(np.zeros((*models, *table_shape(job))), *np.zeros((3, *models, len(strata(job)))))
+        return cls(
+            np.zeros((*models, *table_shape(job))),
+            *np.zeros((3, *models, len(compared_rates(job)) * len(job.groups) + 2)),
+        )
 
     def of_model(self, line: int) -> "Tally":
         return Tally(*(part[line] for part in self))
@@ -99,10 +102,11 @@ def rates_of(job: TrainJob, tally: Tally, overlap: float = 1) -> tuple[Rates, Ra
 
     `overlap` is the factor by which people with rows at several sites raise every variance.
     """
-    negatives, positives = (strata(job) @ tally.counts().reshape(-1, 2)).T
+    in_strata = strata(job)
+    negatives, positives = (in_strata @ tally.counts().reshape(-1, 2)).T
     rows = (negatives + positives).astype(float)
     with np.errstate(invalid="ignore", divide="ignore"):
-        rate, exact = positives / rows, strata(job) @ tally.table[..., 1].ravel() / rows
+        rate, exact = positives / rows, in_strata @ tally.table[..., 1].ravel() / rows
         squared_residuals = (
             tally.squared_positives - 2 * exact * tally.positives_by_rows + exact**2 * tally.squared_rows
         )

@@ -145,7 +145,7 @@ def test_a_private_job_gets_no_exact_answer_and_no_question_that_rows_could_brea
         noisy.NoisyGradient(encoding, share=0.1, weights=weights, basis=weights.T[1:], gains=np.ones((1, 5))),
     ):
         with pytest.raises(RefusedError):
-            answers(question.to_message())
+            answers(answers.read(question.to_message()))
 
 
 def test_any_two_of_three_sites_add_the_noise_that_the_share_pays_for():
@@ -172,7 +172,9 @@ def gaussian_epsilon(mu, delta):
 
 def ask(ledger, answers, share, number, run="first", cap=3):
     question = noisy.NoisyCensus(Encoding(JOB, ()), share=share, clip=1 + number)
-    return ledger.answer(Asker(run, "subject", cap), question, lambda: answers(question.to_message()))
+    return ledger.answer(
+        Asker(run, "subject", cap), question, lambda: answers(answers.read(question.to_message()))
+    )
 
 
 def test_the_spend_agrees_with_an_independent_accountant_and_ends_at_the_jobs_epsilon(tmp_path, answers):
