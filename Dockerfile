@@ -1,5 +1,5 @@
 # The image for every role:          docker build -t evenhand .
-# A smaller one, for sites alone:    docker build -t evenhand-site --target site .
+# One for sites and communities:     docker build -t evenhand-site --target site .
 
 # The lists of dependencies have a stage to themselves, so other edits to pyproject.toml reinstall nothing.
 FROM python:3.11-slim AS requirements
@@ -28,10 +28,11 @@ RUN pip install --quiet --no-compile -r /opt/evenhand/site.txt -c /opt/evenhand/
     find numpy pandas pyarrow scipy sklearn -type d \( -name tests -o -name include \) -prune -exec rm -r {} + && \
     rm pyarrow/*flight* pyarrow/*s3* pyarrow/*gcs* pyarrow/*azure*
 COPY . /opt/evenhand/
-# No service can write bytecode, so importing what a site uses compiles it here.
+# No service can write bytecode, so importing what sites and communities use compiles it here.
 RUN pip install --quiet --no-deps --no-build-isolation /opt/evenhand && \
     python -c "import evenhand.cli.app, evenhand.services, evenhand.reports.site, opendp.measurements, \
-evenhand_client.site.service, evenhand_client.site.matching, pyarrow.parquet"
+evenhand_client.site.service, evenhand_client.site.matching, evenhand_client.community.service, \
+evenhand.reports.community, pyarrow.parquet"
 USER 10001:10001
 
 FROM base

@@ -28,6 +28,7 @@ x-site: &site
 
 x-community: &community
   <<: *service
+  image: ${EVENHAND_IMAGE:-evenhand}-site
   command: community --kit /own/kit --state /state --data /own/data.csv
   depends_on: {planner: {condition: service_healthy}}
 

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from evenhand.planning.synthetic import draw
 from evenhand_client.community.release import train_generator
 from evenhand_core.planning.generator import Network, read_generator
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import FIRST_ATTRIBUTE
 from measuring import print_markdown, timed
 from planning_data import CATEGORIES, four_sizes

@@ -10,7 +10,7 @@ from evenhand_client.community.release import train_generator
 from evenhand_client.community.residents import Residents, residents_of
 from evenhand_client.community.totals import release_totals
 from evenhand_core.planning.generator import Generator, Network, read_generator
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import ReadOptions
 
 

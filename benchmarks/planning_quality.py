@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_limits
 from evenhand.adult import load_adult
 from evenhand.planning.paper import PAPER_OPTIONS, paper_residents
 from evenhand_client.community.comparison import generated_profile, js_distance, real_profile
-from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.decision import decide
 from evenhand_planner.estimates import estimate
 from evenhand_planner.result import Estimate

@@ -1,12 +1,11 @@
 """Training as rows, sites and distance grow: python benchmarks/scale.py DATA_FOLDER [PART...]
 
-The parts are rows, sites and distance; by default, all. Memory is each process's peak resident
+The parts are rows and distance; by default, both. Memory is each process's peak resident
 size, which in a local run includes about 250 MB of libraries that the forked processes share.
 """
 
 import asyncio
 import gzip
-import json
 import random
 import sys
 import tempfile
@@ -20,8 +19,6 @@ from paper_data import DATA_SETS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from deployment import Deployment, evenhand
-
-HERE = Path(__file__).parent
 
 
 def dealt(data: Path, name: str, rows: int, sites: int, folder: Path) -> list[Path]:
@@ -61,22 +58,8 @@ def rows(data: Path) -> None:
         ("Adult", 32_561, 10),
         ("Adult", 32_561, 100),
     ]
-    headers = ["`train`", "Wall time", "Command", "Coordinator", "Trustee", "Largest site"]
+    headers = ["`train`", "Wall time", "Command", "Coordinator", "Trustee", "Largest process of sites"]
     print_markdown(headers, [training(data, *case) for case in cases])
-
-
-def sites(data: Path) -> None:
-    table = []
-    for values, rounds in ((10_000, 20), (1_000_000, 3)):
-        for count in (10, 100):
-            it = json.loads(timed([sys.executable, HERE / "trivial_rounds.py", count, values, rounds]).output)
-            figures = (
-                f"{it['seconds']:.2f} s",
-                f"{1000 * it['cpu'] / count:.1f} ms",
-                f"{it['growth']:.0f} MB",
-            )
-            table.append([f"{count} sites, {values:,} values", *figures])
-    print_markdown(["One sum", "Wall time", "Coordinator's CPU for each site", "Growth in its memory"], table)
 
 
 class FarAway:
@@ -137,6 +120,6 @@ def distance(data: Path) -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    parts = {part.__name__: part for part in (rows, sites, distance)}
+    parts = {part.__name__: part for part in (rows, distance)}
     for part in sys.argv[2:] or parts:
         parts[part](Path(sys.argv[1]).resolve())

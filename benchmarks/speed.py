@@ -25,7 +25,6 @@ PEERS = {
     "xgboost": ["xgboost-cpu", "pandas", "pyarrow", "scikit-learn"],
     "xgboost-federated": ["xgboost", "pandas"],  # The smaller build lacks the federated mode.
     "flower": ["flwr==1.42.*"],
-    "ctgan": ["ctgan==0.12.*", "cvxpy", "torch==2.13.0"],
 }
 HEADERS = ["Work", "Evenhand", "Peer", "Ratio (range)"]
 
@@ -91,25 +90,10 @@ def pooled(options):
 def rounds(options):
     ours = [sys.executable, HERE / "trivial_rounds.py", 3, 10_000, 50]
     theirs = [python_of("flower", options), HERE / "peers/flower_round.py"]
-    pairs = [
-        (json.loads(timed(ours).output)["seconds"], float(timed(theirs).output))
-        for _ in range(options.repeats)
-    ]
+    pairs = [(float(timed(ours).output), float(timed(theirs).output)) for _ in range(options.repeats)]
     print_markdown(
         HEADERS, [compared("One round, 3 sites × 10,000 values, against Flower", pairs, "{:.3g} s")]
     )
-
-
-def sums(options):
-    sides = (
-        [sys.executable, HERE / "secure_sum.py"],
-        [python_of("flower", options), HERE / "peers/flower_secagg.py"],
-    )
-    rows = []
-    for shape in ((10, 100_000), (50, 100_000), (10, 1_000_000)):
-        pairs = [[float(timed([*side, *shape]).output) for side in sides] for _ in range(options.repeats)]
-        rows.append(compared("CPU for a sum of {} × {:,}, against SecAgg+".format(*shape), pairs, "{:.2g} s"))
-    print_markdown(HEADERS, rows)
 
 
 def scoring(options):
@@ -117,14 +101,8 @@ def scoring(options):
     print()
 
 
-def planning(options):
-    from planning_peers import planning_rows
-
-    print_markdown(HEADERS, planning_rows(options.data, python_of("ctgan", options), options.repeats))
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (training, pooled, rounds, sums, scoring, planning)}
+    parts = {part.__name__: part for part in (training, pooled, rounds, scoring)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda text: Path(text).resolve())
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

@@ -1,12 +1,9 @@
 """The real services with no training to do: python benchmarks/trivial_rounds.py SITES VALUES ROUNDS
 
-Prints the median seconds of a round, with TLS, secure sums, journals and audit logs, and the
-coordinator's CPU seconds for each round and growth in peak megabytes.
+Prints the median seconds of a round, with TLS, secure sums, journals and audit logs.
 """
 
-import json
 import os
-import resource
 import statistics
 import sys
 import tempfile
@@ -35,22 +32,12 @@ def rounds(federation, job, lost):
     """In place of the method."""
     values, count = int(job.positive), job.seed
     federation.ask(AddOne(job, np.zeros(1, np.float32)))
-    weights, times, before = (
-        np.zeros(values, np.float32),
-        [time.perf_counter()],
-        resource.getrusage(resource.RUSAGE_SELF),
-    )
+    weights, times = np.zeros(values, np.float32), [time.perf_counter()]
     for _ in range(count):
         weights = (federation.ask(AddOne(job, weights)) / len(job.sites)).astype(np.float32)
         times.append(time.perf_counter())
     assert (weights == count).all()
-    after = resource.getrusage(resource.RUSAGE_SELF)
-    figures = {
-        "seconds": statistics.median(np.diff(times)),
-        "cpu": (sum(after[:2]) - sum(before[:2])) / count,
-        "growth": (after.ru_maxrss - before.ru_maxrss) / 1024,
-    }
-    return {"figures": json.dumps(figures).encode()}
+    return {"figures": str(statistics.median(np.diff(times))).encode()}
 
 
 def main(sites, values, count):
@@ -85,5 +72,5 @@ else:  # Imported by the launcher, before it forks the services.
     from evenhand_server import coordinator
 
     coordinator.train = rounds
-    Answers.read = lambda _, question: None
-    Answers.__call__ = lambda _, question: np.frombuffer(question.measure.weights, np.float32) + 1.0
+    Answers.read = lambda _, message: message
+    Answers.__call__ = lambda _, message: np.frombuffer(message.measure.weights, np.float32) + 1.0

@@ -62,8 +62,8 @@ def one_of_ten(folder, search, name, seed):
 
 
 @cache
-def ten(pool, folder, search):
-    cases = zip(*product((*TUNED_ON, *NOT_TUNED_ON), SEEDS), strict=True)
+def ten(pool, folder, search, seeds=SEEDS):
+    cases = zip(*product((*TUNED_ON, *NOT_TUNED_ON), seeds), strict=True)
     return pd.DataFrame(pool.map(partial(one_of_ten, folder, search), *cases))
 
 
@@ -77,7 +77,7 @@ def out_of(flags):
 
 
 def limit(pool, folder):
-    runs = ten(pool, folder, "qEHVI")
+    runs = ten(pool, folder, "qEHVI", SPLITS)
     parts = {name: runs["table"] == name for name in runs["table"].unique()} | parts_of(runs)
     rows = [
         [

@@ -10,7 +10,9 @@ from evenhand.cli.options import OptionsOf, Reading
 from evenhand.cli.output import Json, print_json, print_table, printable, progress, say
 from evenhand_core.errors import InputError
 from evenhand_core.options import amount
-from evenhand_core.planning.job import PlanJob, Question, Terms
+from evenhand_core.planning.job import PlanJob
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 
 if TYPE_CHECKING:
     from evenhand.planning import Forecast, GrantPlan

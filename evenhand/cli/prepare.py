@@ -10,7 +10,8 @@ from evenhand.cli.options import OptionsOf, Reading
 from evenhand.cli.output import Json, print_json, print_table, say, warn
 from evenhand.cli.train import TrainingOptions
 from evenhand_core.errors import InputError
-from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 
 _OF_A_PLAN = ("income", "income_ratio", "poverty_line", "household_size", "advantaged_where", "weight")
 PlanOptions = Annotated[

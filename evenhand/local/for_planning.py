@@ -4,7 +4,7 @@ from evenhand.local.warming import warm
 from evenhand_client.community.comparison import Comparison
 from evenhand_client.community.policy import CommunityPolicy
 from evenhand_client.community.privacy import laplace_mechanism
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 
 _SERVICES = ["evenhand_planner.service", "evenhand_client.community.service"]
 _DOCUMENTS = (CommunityPolicy, Question, Comparison)

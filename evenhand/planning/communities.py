@@ -17,7 +17,8 @@ from evenhand_client.community.format1 import format_1_options
 from evenhand_client.community.review import absent_values, describe, require_few_faults
 from evenhand_core.errors import InputError
 from evenhand_core.planning.conditions import Condition
-from evenhand_core.planning.job import MAX_COMMUNITIES, Question
+from evenhand_core.planning.job import MAX_COMMUNITIES
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import Column, ReadOptions, Source, Table, fold, read_table
 from evenhand_core.tables.faults import LEFT_OUT, faults_at
 from evenhand_core.tables.text import tidy

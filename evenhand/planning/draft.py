@@ -8,7 +8,8 @@ import tomli_w
 
 from evenhand.planning.options import build_job
 from evenhand_core.errors import InputError
-from evenhand_core.planning.job import MAX_ATTRIBUTES, Attribute, Question, Terms
+from evenhand_core.planning.question import MAX_ATTRIBUTES, Attribute, Question
+from evenhand_core.planning.terms import Terms
 from evenhand_core.tables import Column, Table, fold
 from evenhand_core.tables.no_data import never_amounts
 

@@ -12,7 +12,8 @@ from evenhand.reports.plan import plan_page
 from evenhand_core.errors import InputError
 from evenhand_core.files import require_free, staged, write_folder
 from evenhand_core.planning.generator import max_generator_bytes, read_generator
-from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.estimates import estimate
 from evenhand_planner.format1 import Format1Plan
 from evenhand_planner.result import RESULT, Estimate, Plan, generator_file

@@ -13,8 +13,9 @@ from evenhand_client.community.residents import Residents, residents_of
 from evenhand_client.community.totals import release_totals
 from evenhand_core.planning.formula import Factor
 from evenhand_core.planning.generator import Generator, Network, read_generator
-from evenhand_core.planning.job import PlanJob, Question
+from evenhand_core.planning.job import PlanJob
 from evenhand_core.planning.noisy import Noisy, merge
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import fold
 from evenhand_planner.decision import Decision
 from evenhand_planner.estimates import estimate

@@ -8,7 +8,9 @@ from typing import Any
 from evenhand.keywords import given_options
 from evenhand_core.documents import read_toml
 from evenhand_core.errors import InputError
-from evenhand_core.planning.job import PlanJob, Question, Terms, in_sections
+from evenhand_core.planning.job import PlanJob, in_sections
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 
 PLAN_OPTIONS = (*Question.model_fields, *Terms.model_fields, "seed", "forecast")
 # Giving the first of a pair replaces an earlier choice of the second.

@@ -11,7 +11,9 @@ from evenhand.planning.sheets import estimates_in, limits_in, terms_in_sheets, u
 from evenhand_core.documents import read_toml
 from evenhand_core.errors import InputError, shown_to_owner
 from evenhand_core.planning.formula import weights_in
-from evenhand_core.planning.job import PlanJob, Question, Terms, in_sections, require_measured_need
+from evenhand_core.planning.job import PlanJob, in_sections, require_measured_need
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_core.tables import ReadOptions, Source, Table, fold, read_table
 from evenhand_planner.noise_limit import issue
 from evenhand_planner.result import Estimate

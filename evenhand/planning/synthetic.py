@@ -11,7 +11,7 @@ from evenhand.planning.folder import GrantPlan, as_plan
 from evenhand_core.errors import InputError
 from evenhand_core.planning.conditions import describe, spelling_of
 from evenhand_core.planning.generator import Network, read_generator
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import (
     COUNTS,
     FIRST_ATTRIBUTE,

@@ -3,7 +3,8 @@
 from evenhand.reports import plan_words as words
 from evenhand.reports.wording import dollars
 from evenhand_core.planning.conditions import describe
-from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.result import Plan
 
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand_core.planning.job import Rule, Terms
 from evenhand_core.planning.noisy import Floats
+from evenhand_core.planning.terms import Rule, Terms
 from evenhand_planner.waterfill import WaterFill
 
 

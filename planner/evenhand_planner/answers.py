@@ -8,8 +8,8 @@ from evenhand_core.errors import InputError
 from evenhand_core.planning.conditions import Condition, meaning_of
 from evenhand_core.planning.formula import Factor
 from evenhand_core.planning.generator import Generator
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Floats, Noisy
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import (
     FIRST_ATTRIBUTE,
     GROUP,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand_core.errors import InputError, suggest
-from evenhand_core.planning.job import Terms
 from evenhand_core.planning.noisy import Floats
+from evenhand_core.planning.terms import Terms
 from evenhand_core.tables import fold
 
 

@@ -7,8 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand_core.errors import InputError
-from evenhand_core.planning.job import MAX_COMMUNITIES, Question, Terms
+from evenhand_core.planning.job import MAX_COMMUNITIES
 from evenhand_core.planning.noisy import Floats
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.allocation import Allocator
 from evenhand_planner.bounds import Bounds, bounds_of, by_community, check_terms, indices_of
 from evenhand_planner.figures import REACH, Figures

@@ -10,8 +10,9 @@ from evenhand_core.planning.conditions import spelling_of
 from evenhand_core.planning.fields import MAX_DOLLARS, MAX_POPULATION
 from evenhand_core.planning.formula import Factor
 from evenhand_core.planning.generator import Generator
-from evenhand_core.planning.job import Question, Terms
 from evenhand_core.planning.noisy import Noisy
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_core.planning.variables import income_edges
 from evenhand_planner.answers import generated_count, generated_need
 from evenhand_planner.result import Deviations, Estimate

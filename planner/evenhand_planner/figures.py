@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand_core.planning.job import Question, Terms
 from evenhand_core.planning.noisy import Floats, Noisy
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.allocation import Allocator, City
 from evenhand_planner.bounds import Bounds, indices_of
 from evenhand_planner.result import Deviations, Estimate

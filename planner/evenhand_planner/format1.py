@@ -7,7 +7,8 @@ from pydantic import ConfigDict, Field
 
 from evenhand_core.documents import Document
 from evenhand_core.planning.fields import Dollars, Population, Text
-from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.decision import decide
 from evenhand_planner.result import Estimate, Interval, Plan
 

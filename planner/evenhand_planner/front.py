@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand_core.planning.job import Terms
 from evenhand_core.planning.noisy import Floats
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.allocation import Allocator, unmet_share
 from evenhand_planner.result import TradeOff
 

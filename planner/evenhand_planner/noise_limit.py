@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from evenhand_core.errors import TooNoisyError
-from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.decision import Decision
 from evenhand_planner.estimates import is_measured
 from evenhand_planner.result import Estimate, Grant, Plan

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from evenhand_core.documents import Document
 from evenhand_core.planning.fields import Dollars, Population, Text
-from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 
 RESULT = "result.json"
 Interval = tuple[float, float]

@@ -13,7 +13,8 @@ import grpc
 
 from evenhand_core.errors import InputError, RefusedError, StoppedError, StorageError
 from evenhand_core.planning.generator import read_generator
-from evenhand_core.planning.job import MAX_COMMUNITIES, PlanJob, Question
+from evenhand_core.planning.job import MAX_COMMUNITIES, PlanJob
+from evenhand_core.planning.question import Question
 from evenhand_core.service.hub import Hub, Listening, RunningJob
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import POLL_SECONDS

@@ -50,7 +50,7 @@ class Exchange(SumsServicer):
         current = self._collect(step, needs, job, seconds)
         if current.refusal:
             raise current.refusal
-        if current.trustee_total is None:
+        if current.awaited or current.trustee_total is None:
             raise current.stop_after(seconds)
         opened = current.total.open_as_coordinator(current.trustee_total)
         return shares.decode(opened, current.binding, len(step.cohort))

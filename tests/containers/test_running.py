@@ -180,7 +180,7 @@ def test_organisations_in_separate_projects_join_with_only_their_kits(engine, tm
     others = [lay_out("trustee", "trustee", {"kit": made.kit("trustee")}, ["state"])]
     for name in (*made.sites, *made.communities):
         copies = {"kit": made.kit(name), "data/own.csv": made.data(name)}
-        role = {"EVENHAND_ROLE": "community"} if name in made.communities else {"EVENHAND_IMAGE": SITE_IMAGE}
+        role = {"EVENHAND_ROLE": made.role(name), "EVENHAND_IMAGE": SITE_IMAGE}
         others.append(lay_out(name, "site", copies, ["state"], EVENHAND_DATA="own.csv", **role))
 
     with ExitStack() as stack:

@@ -13,7 +13,8 @@ from evenhand.remote import Remote
 from evenhand_client.community.check import check_community
 from evenhand_client.community.ledger import Ledger
 from evenhand_core.errors import InputError, RefusedError, StoppedError, TooNoisyError
-from evenhand_core.planning.job import PlanJob, Question
+from evenhand_core.planning.job import PlanJob
+from evenhand_core.planning.question import Question
 from evenhand_core.service.kit import Kit
 from evenhand_core.service.link import Link
 from evenhand_core.service.versions import support_for

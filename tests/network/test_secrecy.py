@@ -84,14 +84,14 @@ def plain(seen):
     """The same job with nothing masked, keeping each plain update of the first site."""
     job = seen.run.result.job
     federation, updates = InProcess([read_table(seen.deployment.data(name)) for name in job.sites], job), []
-    answer = federation.sites[0]
+    first, ask = federation.sites[0], federation.ask
 
-    def keep(question):
-        vector = answer(question)
-        updates.extend([vector] * question.HasField("train"))
-        return vector
+    def keeping(question):
+        if question.kind == "train":
+            updates.append(first(first.read(question.to_message())))
+        return ask(question)
 
-    federation.sites[0] = keep
+    federation.ask = keeping
     return SimpleNamespace(updates=updates, run=Run.from_files(train(federation, job)))
 
 

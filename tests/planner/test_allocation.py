@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from evenhand_core.errors import InputError
-from evenhand_core.planning.job import Terms
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.allocation import Allocator, City
 from evenhand_planner.decision import decide
 from evenhand_planner.result import Estimate

@@ -16,7 +16,7 @@ from evenhand_client.community.keys import release_keys
 from evenhand_client.community.ledger import Ledger
 from evenhand_client.community.policy import CommunityPolicy
 from evenhand_client.community.wgan import RECIPE
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import ReadOptions
 from evenhand_planner.store import PlanStore
 

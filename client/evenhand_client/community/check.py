@@ -14,7 +14,7 @@ from evenhand_client.community.review import absent_values, notes, require_usabl
 from evenhand_client.ledger import LEDGER
 from evenhand_core.errors import RefusedError
 from evenhand_core.planning.conditions import describe
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.service.kit import POLICY, Kit
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evenhand_core.planning.conditions import Condition, meaning_of
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Floats
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import ReadOptions, Source, Table, fold, read_table
 from evenhand_core.tables.faults import Fault
 from evenhand_core.tables.no_data import never_amounts

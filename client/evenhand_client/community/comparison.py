@@ -9,8 +9,8 @@ from evenhand_client.community.ledger import LedgerEntry
 from evenhand_client.community.residents import UNKNOWN_GROUP, Residents
 from evenhand_core.documents import Document
 from evenhand_core.planning.generator import Generator
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Floats
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import FIRST_ATTRIBUTE, GROUP, INCOME, labels_of, share_below
 
 BINS = 20

@@ -15,7 +15,7 @@ import numpy as np
 from evenhand_client.community.columns import ResidentColumns
 from evenhand_client.community.ledger import Ledger
 from evenhand_core.errors import InputError
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import Column, ReadOptions, Table, fold
 from evenhand_core.tables.no_data import never_amounts
 from evenhand_core.tables.numbers import NUMBER

@@ -8,7 +8,7 @@ import numpy as np
 
 from evenhand_client.community.columns import ResidentColumns
 from evenhand_core.planning.conditions import spelling_of
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import fold
 
 KEY_VERSION = 3

@@ -12,8 +12,8 @@ import safetensors.numpy
 from evenhand_client.community.keys import ReleaseKeys, series_of
 from evenhand_client.ledger import PrivacyLedger
 from evenhand_core.documents import Document
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Noisy
+from evenhand_core.planning.question import Question
 
 _ALIASES = "CREATE TABLE aliases (key TEXT PRIMARY KEY, release TEXT)"
 # A release without privacy has no epsilon. One from format 1 has no table, and is found through an alias.

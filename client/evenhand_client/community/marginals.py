@@ -18,8 +18,8 @@ from evenhand_client.community.residents import UNKNOWN_GROUP, Residents
 from evenhand_client.community.tables import MISFIT, Tables, name_of, population_in, tables_in
 from evenhand_client.community.wgan import Wgan
 from evenhand_core.planning.generator import Network
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Noisy, merge
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import GROUP, variables_of
 
 _ROUND_STEPS = 50

@@ -8,7 +8,7 @@ from pydantic import Field
 from evenhand_client.community.columns import read_source
 from evenhand_client.community.format1 import format_1_options
 from evenhand_core.errors import RefusedError
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.service.policy import DataPolicy
 from evenhand_core.tables import Table
 

@@ -14,8 +14,8 @@ from opendp.measures import max_divergence
 from opendp.metrics import l1_distance, linf_distance
 from opendp.mod import Measurement, enable_features
 
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Floats, Noisy
+from evenhand_core.planning.question import Question
 
 SENSITIVITY = 2**24
 """No row adds more whole units than this to one measurement. Rounding can never add to a whole number."""

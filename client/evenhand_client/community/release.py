@@ -11,8 +11,8 @@ from evenhand_client.community.tables import MISFIT, tables_in
 from evenhand_client.community.totals import release_totals
 from evenhand_client.community.wgan import RECIPE, STEPS, Wgan
 from evenhand_core.planning.generator import generator_bytes
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import merge
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import variables_of
 
 

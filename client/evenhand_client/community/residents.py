@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from evenhand_client.community.columns import ResidentColumns
 from evenhand_core.planning.conditions import Condition, Conditions
-from evenhand_core.planning.job import Attribute, Question
 from evenhand_core.planning.noisy import Floats
+from evenhand_core.planning.question import Attribute, Question
 from evenhand_core.planning.variables import income_edges
 from evenhand_core.tables.faults import LEFT_OUT, Fault, faults_at
 from evenhand_core.tables.no_data import may_be_codes, never_amounts

@@ -9,7 +9,7 @@ from evenhand_client.community.columns import ResidentColumns
 from evenhand_client.community.residents import Residents
 from evenhand_core.errors import InputError, suggest
 from evenhand_core.planning.conditions import Condition
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import Table
 from evenhand_core.tables.faults import Fault
 

@@ -21,7 +21,7 @@ from evenhand_client.turns import COMPUTING
 from evenhand_core.errors import RefusedError, StorageError
 from evenhand_core.files import write_file, writing_to
 from evenhand_core.planning.generator import read_generator
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 from evenhand_core.service.kit import POLICY, Kit
 from evenhand_core.service.link import CALL_SECONDS, Link
 from evenhand_core.service.logs import audit, log, shareable

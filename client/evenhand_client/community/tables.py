@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Noisy, average
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import COUNTS, GROUP, INCOME, OFF_MIDDLE, mean_shortfalls
 
 MISFIT = "misfit"

@@ -10,8 +10,8 @@ import numpy as np
 
 from evenhand_client.community.privacy import Meter, Tally
 from evenhand_client.community.residents import UNKNOWN_GROUP, Residents
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Floats, Noisy
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import GROUP, INCOME, income_ranges, is_counted, variables_of
 
 _PILOT_SHARE = 0.04

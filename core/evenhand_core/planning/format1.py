@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Floats, Noisy
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import income_edges
 
 _SAMPLES = 4096

@@ -10,8 +10,8 @@ from safetensors import SafetensorError, deserialize
 
 from evenhand_core.errors import InputError
 from evenhand_core.planning.format1 import format_1_shapes, format_1_totals
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Floats, Noisy
+from evenhand_core.planning.question import Question
 from evenhand_core.planning.variables import variables_of
 
 FORMAT_VERSION = 2

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from evenhand_core.planning.job import Attribute, Question
 from evenhand_core.planning.noisy import Floats
+from evenhand_core.planning.question import Attribute, Question
 from evenhand_core.tables.text import fold
 
 GROUP, INCOME, COUNTS, FIRST_ATTRIBUTE = range(4)

@@ -57,7 +57,7 @@ class Notice(_message.Message):
     """With a grant, the budget that it is a part of."""
     @_builtins.property
     def question(self) -> _documents_pb2.Document:
-        """An evenhand_core.planning.job.Question: all that a community is asked."""
+        """An evenhand_core.planning.question.Question: all that a community is asked."""
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import linprog
 
 from evenhand_core.training import Floats
 from evenhand_core.training.questions.training import Candidate
@@ -12,6 +13,7 @@ from evenhand_server.training.measuring import Measured, Origin, measure_models
 
 _NEWTON_STEPS = 6
 _RESTARTS = 2
+_REACH = 2  # Further along a direction than this, its slope says little.
 _STRIDES = (0.5, 1.0, 1.5)
 _FILL_POINTS = 6
 _OFFSETS = [sign * 0.5 * 1.2**step for sign in (-1, 1) for step in range(18)]
@@ -71,13 +73,24 @@ def _newton(averaging: Averaging, model: Measured, multipliers: Floats, like: Ca
         moves = mixtures - mixtures[best]
         nearness = 1 / (np.linalg.norm(moves, axis=1, keepdims=True) + 0.5)
         slopes = np.linalg.lstsq(moves * nearness, (residuals - residuals[best]) * nearness)[0]
-        newton = np.linalg.lstsq(slopes.T, -residuals[best], rcond=1e-3)[0]
-        newton *= min(1, 2 / max(np.abs(newton).max(), 1e-9))
+        newton = _step(slopes, residuals[best])
         # Counts move in jumps, so after the first steps a scatter about Newton's point does better.
         scatter = random.normal(1, 0.7, (2 * min(step, 3), len(free)))
         tries = mixtures[best] + np.vstack([np.outer(_STRIDES, newton), scatter * newton])
         mixtures, found = np.vstack([mixtures, tries]), found + mixed(tries)
     return found[1:]
+
+
+def _step(slopes: Floats, residuals: Floats) -> Floats:
+    """Return the move after which the largest residual should be least. Many can seldom all reach zero."""
+    moves, largest = len(slopes), np.ones((len(residuals), 1))
+    solved = linprog(
+        [0] * moves + [1],
+        np.block([[slopes.T, -largest], [-slopes.T, -largest]]),
+        np.concatenate([-residuals, residuals]),
+        bounds=[(-_REACH, _REACH)] * moves + [(0, None)],
+    )
+    return np.asarray(solved.x[:moves])
 
 
 def move_threshold(averaging: Averaging, unconstrained: Measured) -> list[Measured]:

@@ -13,7 +13,8 @@ from evenhand_client.community.release import train_generator
 from evenhand_core.errors import InputError
 from evenhand_core.planning.formula import Factor
 from evenhand_core.planning.generator import read_generator
-from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_core.planning.variables import FIRST_ATTRIBUTE
 from evenhand_planner.answers import generated_count, generated_need
 from evenhand_planner.decision import decide

@@ -9,8 +9,8 @@ from evenhand_client.community.columns import read_columns, read_source
 from evenhand_client.community.keys import ReleaseKeys, release_keys
 from evenhand_client.community.ledger import Ledger
 from evenhand_core.errors import RefusedError
-from evenhand_core.planning.job import Question
 from evenhand_core.planning.noisy import Noisy
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import ReadOptions
 
 FRAME = ward(50, 0.5, 30_000).fillna(7).assign(size=2, w=2, twin=2, colour=lambda it: it["race"])

@@ -18,7 +18,8 @@ from evenhand_client.community.residents import residents_of
 from evenhand_client.community.review import notes, require_usable
 from evenhand_client.community.totals import release_totals
 from evenhand_core.errors import InputError
-from evenhand_core.planning.job import PlanJob, Question
+from evenhand_core.planning.job import PlanJob
+from evenhand_core.planning.question import Question
 from evenhand_core.tables import ReadOptions
 
 ALONE = Question(income="income", poverty_line=30_000)

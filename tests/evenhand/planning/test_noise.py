@@ -12,7 +12,8 @@ from evenhand import InputError, TooNoisyError, allocate, load_plan, plan
 from evenhand.planning.local import community_state
 from evenhand.reports.plan_findings import findings
 from evenhand_client.community.ledger import Ledger
-from evenhand_core.planning.job import Question, Terms
+from evenhand_core.planning.question import Question
+from evenhand_core.planning.terms import Terms
 from evenhand_planner.estimates import estimate
 from evenhand_planner.noise_limit import issue
 from planning_in_process import residents_in, totals_only

@@ -13,7 +13,7 @@ from deployment import evenhand
 from evenhand.planning import allocate, load_plan, plan
 from evenhand.planning.local import community_state
 from evenhand_client.community.ledger import Ledger
-from evenhand_core.planning.job import Question
+from evenhand_core.planning.question import Question
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
 

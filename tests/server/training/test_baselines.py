@@ -49,7 +49,9 @@ def test_fairfed_moves_weight_away_from_the_site_whose_gap_is_unlike_the_rest():
 
     def listening(question):
         if question.kind == "train":
-            answers = (question.unpack(site(question.to_message())) for site in setup.federation.sites)
+            answers = (
+                question.unpack(site(site.read(question.to_message()))) for site in setup.federation.sites
+            )
             weights.append([it.site_weights[0].mean() for it in answers])
         return ask(question)
 
