@@ -15,7 +15,6 @@ import pandas as pd
 from measuring import EVENHAND, print_markdown, timed
 from planning_data import acs_rows
 
-USUAL_ROWS = 30_000
 SITES = [f"sites/site-{it}.csv" for it in (1, 2, 3)]
 OPTIONS = ["--label", "outcome", "--positive", "1", "--sensitive", "group", "--max-gap", "0.1"]
 KEYWORDS = "label='outcome', positive='1', sensitive='group', max_gap=0.1"
@@ -138,8 +137,8 @@ def main(data: Path, names: list[str]) -> None:
     tables = {
         "small": ("3,000 rows", lambda: acs.sample(3000, random_state=0)),
         "large": ("1,000,000 rows", lambda: acs.sample(1_000_000, replace=True, random_state=0)),
-        "groups": ("300,000 rows, 64 groups", lambda: invented(10 * USUAL_ROWS, 14, 64)),
-        "wide": ("300,000 rows, 500 columns", lambda: invented(10 * USUAL_ROWS, 500, 2)),
+        "groups": ("300,000 rows, 64 groups", lambda: invented(300_000, 14, 64)),
+        "wide": ("100,000 rows, 500 columns", lambda: invented(100_000, 500, 2)),
     }
     if chosen := dict(it for name, it in tables.items() if name in names or not names):
         columns = [training_times(make()) for make in chosen.values()]

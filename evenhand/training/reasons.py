@@ -5,6 +5,7 @@ Those means add up to a wanted decision, so every unwanted one has a reason.
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -76,15 +77,15 @@ class Reasons:
         return cls(list(map(table.column, job.inputs)), job.inputs, np.where(paid > 0, inputs, _NONE), paid)
 
     def by_row(self) -> list[list[Reason]]:
-        cells = [column.text() for column in self.columns]
-        return [
-            [
-                Reason(self.names[index], cells[index][row].strip(), cost)
-                for index, cost in zip(inputs, costs, strict=True)
-                if index != _NONE
-            ]
-            for row, (inputs, costs) in enumerate(zip(self.inputs.tolist(), self.costs.tolist(), strict=True))
-        ]
+        rows, places = np.nonzero(self.inputs != _NONE)
+        inputs, values = self.inputs[rows, places], np.empty(len(rows), object)
+        for index, column in enumerate(self.columns):
+            cells = np.array([cell.strip() for cell in column.cells.to_pylist()], object)
+            values[inputs == index] = cells[column.codes[rows[inputs == index]]]
+        names = np.array(self.names, object)[inputs]
+        reasons = list(map(Reason._make, zip(names, values, self.costs[rows, places].tolist(), strict=True)))
+        starts = np.searchsorted(rows, np.arange(len(self.inputs) + 1)).tolist()
+        return [reasons[start:end] for start, end in pairwise(starts)]
 
     def in_words(self, place: int) -> Column:
         """Return each row's reason in one place, counted from 0, or a blank. Each is worded only once."""

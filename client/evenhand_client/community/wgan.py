@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from evenhand_client.community.cells import Cells
 from evenhand_client.community.tables import Tables, population_in
 from evenhand_core.adam import Adam
 from evenhand_core.planning.generator import LATENTS, Network
@@ -39,7 +40,7 @@ class Wgan:
 
     def train(self, tables: Tables, steps: int = STEPS) -> None:
         """Let the critic and the generator take turns, while the generator's learning rate falls to zero."""
-        population, membership = population_in(tables), self._membership(tables)
+        population, cells = population_in(tables), Cells(self._categories, list(tables))
         real = _joined([table.values for table in tables.values()]) / population
         scale = _joined([table.deviation for table in tables.values()]) / (population * 2**0.5)
         scale = np.maximum(scale, _LEAST_NOISE)
@@ -47,16 +48,14 @@ class Wgan:
         critic, adam = np.zeros_like(real), Adam(self._logits, momentum=0.5, memory=0.9, floor=1e-8)
         for step in range(steps):
             log_probabilities = self._logits - np.log(np.exp(self._logits) @ self._same_variable)
-            probabilities, in_cells = np.exp(log_probabilities), np.exp(log_probabilities @ membership)
-            lead = (real - in_cells.mean(0)) / scale
+            probabilities, lead = np.exp(log_probabilities), (real - cells.shares(log_probabilities)) / scale
 
             # The critic climbs `critic @ lead - critic @ critic / 2`: its lead on real rows, less a penalty.
             critic = np.clip(critic + _CRITIC_RATE * (lead - critic), -_CRITIC_CLIP, _CRITIC_CLIP)
 
             # The generator descends that lead, and the cross-entropy from the latents' mean to each latent.
             # Variables then depend on each other only as far as the tables demand.
-            in_cells *= critic / scale
-            by_log = (in_cells @ membership.T + smoothing * probabilities.mean(0)) / -LATENTS
+            by_log = -cells.gradient(critic / scale) - smoothing / LATENTS * probabilities.mean(0)
             gradient = by_log - probabilities * (by_log @ self._same_variable)
             adam.step(gradient, _GENERATOR_RATE * (1 - step / steps))
 
@@ -66,16 +65,6 @@ class Wgan:
 
     def network(self) -> Network:
         return Network.from_logits(self.logits, self._categories)
-
-    def _membership(self, tables: Tables) -> Floats:
-        """Shape (categories, cells): 1 where a cell of a table needs a category of a variable."""
-        starts, blocks = np.cumsum([0, *self._categories]), []
-        for variables, table in tables.items():
-            block = np.zeros((starts[-1], table.values.size), np.float32)
-            for variable, category in zip(variables, np.indices(table.values.shape), strict=True):
-                block[starts[variable] + category.ravel(), np.arange(table.values.size)] = 1
-            blocks.append(block)
-        return np.hstack(blocks)
 
 
 def _log_shares(variable: int, categories: int, tables: Tables) -> Floats:
