@@ -65,7 +65,16 @@ def main(folder: Path) -> None:
         command = [*allocate, scratch / "table.csv", "--budget", "1e10", "--out", scratch / "a"]
         rows.append(measure(f"`allocate` on a table of {count:,}", command, scratch))
     print_markdown(
-        ["Work", "Seconds", "CPU-s", "Command, MB", "Planner, MB", "Largest community, MB", "All, MB"], rows
+        [
+            "Work",
+            "Seconds",
+            "CPU-s",
+            "Command, MB",
+            "Planner, MB",
+            "Largest process of communities, MB",
+            "All, MB",
+        ],
+        rows,
     )
 
 
