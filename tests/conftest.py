@@ -7,7 +7,7 @@ import forking
 from deployment import Deployment
 from evenhand.threads import ONE_THREAD
 
-os.environ.update(ONE_THREAD, GRPC_VERBOSITY="NONE")
+os.environ.update(ONE_THREAD, GRPC_VERBOSITY="NONE", ORT_DISABLE_TELEMETRY="1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 

@@ -86,7 +86,8 @@ def test_a_container_has_only_its_own_kit_and_data_and_is_not_root(demo, engine)
     assert [line for line in seen.split() if line.startswith("/")] == ["/own/data.csv", "/own/kit/key.pem"]
     assert "opendp==" in seen and "torch" not in seen
     assert {name for name, it in containers.items() if it.attrs["Config"]["Image"] == SITE_IMAGE} == {
-        f"site-{number}" for number in (1, 2, 3)
+        *(f"site-{number}" for number in (1, 2, 3)),
+        *(f"community-{number}" for number in range(8)),
     }
     seen = engine.containers.run(IMAGE, "-m pip list --format freeze", entrypoint="python", remove=True)
     assert b"torch==" in seen and b"nvidia" not in seen

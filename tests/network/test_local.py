@@ -12,8 +12,12 @@ import pytest
 
 from deployment import EVENHAND, eventually
 from evenhand.local.workspace import workspace
+from evenhand.training.run import Run
 from evenhand_core.errors import StoppedError
-from lenders import OPTIONS, SETTINGS, three_sites, write_sites
+from evenhand_core.tables import read_table
+from evenhand_server.training.run import train
+from in_process import InProcess
+from lenders import OPTIONS, SETTINGS, applicants, three_sites, write_sites
 
 
 class Command:
@@ -100,6 +104,23 @@ def test_a_workspace_that_is_in_use_or_about_other_sites_stays(tmp_path, monkeyp
         raise StoppedError("It can be resumed.")
     with workspace("train", "first", ["sites"]) as first, workspace("train", "second", ["sites"]) as second:
         assert set(tmp_path.glob("evenhand/runs/*")) == {stopped, first, second}
+
+
+def test_many_sites_share_processes_and_train_the_same_model(command):
+    count = max(8, 2 * os.cpu_count()) + 2
+    command.files = write_sites(
+        command.folder / "many", {f"s{it:03}": applicants(200, it) for it in range(count)}
+    )
+    process = command.start_until_mid_run("run")
+    [launcher] = psutil.Process(process.pid).children()
+    assert (
+        len(launcher.children()) == count
+    )  # Two hold two sites each, beside the coordinator and the trustee.
+    assert ending(process)[0] == 0 and command.processes() == []
+    run = Run.load(command.folder / "run")
+    plain = train(InProcess(list(map(read_table, command.files)), run.result.job), run.result.job)
+    assert Run.from_files(plain).result.models == run.result.models
+    assert len(list(command.home.glob("evenhand/site-pages/*/*.html"))) == count
 
 
 def test_ctrl_c_leaves_no_process(command):
