@@ -58,16 +58,16 @@ def compared(runs):
 
 @pytest.mark.slow
 def test_the_estimate_is_unbiased_and_its_intervals_cover_where_the_training_rows_flatter():
-    samples = [population(3000, seed) for seed in range(24)]
+    samples = [population(3000, seed) for seed in range(48)]
     runs = [run_of(it, using=QUICK, seed=seed) for seed, it in enumerate(samples)]
     errors, covered = compared(runs)
     flattery = np.mean(
         [np.subtract(figures_on(*it), truth_of(it[0])) for it in zip(runs, samples, strict=True)], 0
     )
-    # One run's standard errors are 0.018 and 0.009, so the mean of 24 has 0.004 and 0.002.
+    # One run's standard errors are 0.018 and 0.009, so the mean of 48 has 0.003 and 0.0014.
     assert (flattery > [0.02, 0.01]).all()
     assert (np.abs(errors.mean(0)) < [0.008, 0.004]).all()
-    assert (covered.sum(0) >= 21).all()
+    assert (covered.sum(0) >= 42).all()
 
 
 def visits(seed):
