@@ -1,4 +1,4 @@
-"""A community's generator: its stored format, the checks on it, and a forward pass that needs no torch."""
+"""A community's generator: its stored format, the checks on it, and its forward pass."""
 
 import hashlib
 from collections.abc import Mapping, Sequence

@@ -1,1 +1,1 @@
-"""Training methods. They do no I/O, and see the sites only through `Federation.total`."""
+"""Training methods. They do no I/O, and see the sites only through `Federation.ask`."""
