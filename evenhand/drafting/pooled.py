@@ -58,15 +58,19 @@ class Pooled:
     @cached_property
     def codes(self) -> Ints:
         """Each row's index into `values`, or -1."""
-        return self._by_row(self._coded[0], -1)
+        by_cell = zip(self.columns.items(), self._coded[0], strict=True)
+        held = {name: own.take(column.codes) for (name, column), own in by_cell}
+        return np.concatenate(
+            [held[it.name] if it.name in held else np.full(it.rows, -1, np.int32) for it in self.tables]
+        )
 
     @cached_property
-    def holdings(self) -> "Holdings":
+    def holdings(self) -> Holdings:
         """Those of `values`."""
         return self._holdings(self._coded[0], len(self.values))
 
     @cached_property
-    def distinct_numbers(self) -> tuple[Floats, "Holdings"]:
+    def distinct_numbers(self) -> tuple[Floats, Holdings]:
         """The numbers that occur, rising, and who holds them."""
         by_cell = [it.numbers_of_cells() for it in self.columns.values()]
         values = np.unique(np.concatenate(by_cell))
@@ -108,12 +112,6 @@ class Pooled:
             own = [places.setdefault(respelled.get(value, value), len(places)) for value in values]
             pieces.append(np.array([*own, -1], np.int32)[codes])
         return pieces, list(places)
-
-    def _by_row(self, by_cell: Sequence[Ints], blank: int) -> Ints:
-        held = {
-            name: own.take(it.codes) for (name, it), own in zip(self.columns.items(), by_cell, strict=True)
-        }
-        return np.concatenate([held.get(it.name, np.full(it.rows, blank, np.int32)) for it in self.tables])
 
     def _holdings(self, by_cell: Sequence[Ints], values: int) -> Holdings:
         rows, by_site = np.zeros(values, np.int64), {}

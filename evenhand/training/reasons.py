@@ -81,7 +81,8 @@ class Reasons:
         inputs, values = self.inputs[rows, places], np.empty(len(rows), object)
         for index, column in enumerate(self.columns):
             cells = np.array([cell.strip() for cell in column.cells.to_pylist()], object)
-            values[inputs == index] = cells[column.codes[rows[inputs == index]]]
+            is_own = inputs == index
+            values[is_own] = cells[column.codes[rows[is_own]]]
         names = np.array(self.names, object)[inputs]
         reasons = list(map(Reason._make, zip(names, values, self.costs[rows, places].tolist(), strict=True)))
         starts = np.searchsorted(rows, np.arange(len(self.inputs) + 1)).tolist()
